@@ -19,10 +19,10 @@ import scan_sets
 from cleanlab_peer import Check, cleanlab
 from scan_sets import Sample, Source
 
-from featrace.cues.plant.held_out import HELD_OUT
-from featrace.cues.plant.kinds import DEVELOPMENT
 from featrace.cues.scan import scan_pixels
 from featrace.data.images import read_images
+from featrace.plant.held_out import HELD_OUT
+from featrace.plant.kinds import DEVELOPMENT
 
 GROUPS = {
     "first-nine": tuple(DEVELOPMENT)[:9],

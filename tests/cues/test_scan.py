@@ -10,7 +10,6 @@ from featrace.cues.editors import apply_editors, from_arrays, to_arrays
 from featrace.cues.network import network_cue
 from featrace.cues.scan import scan, scan_pixels
 from featrace.data.images import read_images
-from featrace.data.imageset import ImageSet
 
 
 def flagged(pixels, labels):
@@ -222,7 +221,7 @@ def test_a_network_reveals_a_cue_only_when_it_splits_a_class(share, found):
     where = plant.choose(labels, 1, share)
     lead = np.random.default_rng(0).normal(10 * where + 0.5 * labels, 1)
     logits = np.stack([np.zeros(800), lead], axis=1)
-    images = ImageSet(np.zeros((800, 3, 16, 16), np.uint8), labels, ("a", "b"), (), np.arange(800))
+    images = read_images((np.zeros((800, 3, 16, 16), np.uint8), labels)).train
     cue = network_cue(logits, np.arange(800), images, [], lambda: logits)
     assert (cue is not None) == found
     assert not found or np.mean(cue.carriers == where) > 0.99

@@ -60,7 +60,7 @@ def test_images_at_size_are_untouched_and_clutter_is_nothing(root):
     assert source.train.files == ("a/0.png", "a/1.png", "b/0.png", "b/1.png")
     assert (source.train.classes, source.train.labels.tolist()) == (("a", "b"), [0, 0, 1, 1])
     assert (picture(source.train, "b/1.png") == noise([1, *b"b"])).all()
-    assert (source.skipped, source.notes, source.train.original) == ((), (), None)
+    assert (source.skipped, source.notes, source.train.resized) == ((), (), False)
 
 
 def test_splits_are_never_classes(tmp_path):
@@ -189,7 +189,7 @@ def test_resizing_keeps_corners_and_does_not_alias(root):
     assert small[0, 0].min() > 240 and np.abs(small[4:] - 100).max() <= 4
     with ThreadPoolExecutor(2) as pool:
         assert all(
-            np.abs(o - image.astype(int)).mean() < 3 for o in pool.map(train.original, [4, 4])
+            np.abs(o - image.astype(int)).mean() < 3 for o in pool.map(train.reader.read, [4, 4])
         )
 
 
@@ -339,7 +339,7 @@ def test_arrays_in_any_layout_and_scale(axes, kind, seed):
 
 def test_arrays_and_files_agree(root):
     files = read_images(root, size=8).train
-    originals = np.stack([files.original(index) for index in range(4)])
+    originals = np.stack([files.reader.read(index) for index in range(4)])
     arrays = read_images((originals, list("aabb")), size=8).train
     assert (arrays.pixels == files.pixels).all()
     assert (arrays.fingerprints == files.fingerprints).all()

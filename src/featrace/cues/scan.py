@@ -15,6 +15,7 @@ from featrace.cues.flagged import flagged_cues
 from featrace.cues.native import VIEWS, native_views
 from featrace.cues.portrayer import Portrayer
 from featrace.cues.unflagged import unflagged_cues
+from featrace.data.images import read_images
 from featrace.data.imageset import ImageSet
 from featrace.progress import stage
 
@@ -52,23 +53,23 @@ def scan_pixels(
     pixels: Pixels, labels: Array, classes: tuple[str, ...], seed: int = 0
 ) -> list[Cue]:
     """The scan of bare (N, 3, H, W) images, all taken to be different."""
-    return scan(ImageSet(pixels, labels, classes, (), np.arange(len(labels))), seed)
+    return scan(read_images((pixels, labels), size=pixels.shape[2], classes=classes).train, seed)
 
 
 def _full_size_cues(
     images: ImageSet, halves: Halves, generator: np.random.Generator
 ) -> Iterator[Cue]:
-    if images.original is None:
+    if not images.resized:
         return
     fewer = halve(images.labels, generator, halves.rows, _MOST_AT_FULL_SIZE)
     rows, labels = fewer.rows, images.labels[fewer.rows]
     if images.headers is None:
-        shortest = min(images.original(0).shape[:2])
+        shortest = min(images.reader.read(0).shape[:2])
     else:
         shortest = int(images.headers[["width", "height"]].min(axis=1).quantile(0.02))
     if shortest <= images.pixels.shape[2] / 2:
         return
-    views = native_views(images.original, rows, shortest)
+    views = native_views(images.reader.read, rows, shortest)
     within = Halves(np.searchsorted(rows, fewer.select), np.searchsorted(rows, fewer.confirm))
     with stage("Scanning at full size", len(views) * len(rows)) as advance:
         for view, pixels in zip(VIEWS, views, strict=True):

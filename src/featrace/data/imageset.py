@@ -1,7 +1,7 @@
 """Labelled images in memory, and what their files said about them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 import pandas as pd
 
@@ -12,6 +12,16 @@ from featrace.arrays import Array, Pixels
 class Skipped:
     file: str
     reason: str
+
+
+class ImageReader(Protocol):
+    """Reads images again from where they lie. Safe to call from several threads."""
+
+    def read(self, row: int, size: int | None = None) -> Pixels:
+        """Image `row` as (H, W, 3): squashed to a square of `size`, or at its own size."""
+
+    def key(self, row: int) -> str:
+        """A digest of all that settles the image's pixels, whatever its name or place."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +35,7 @@ class ImageSet:
     headers: one row an image, None for arrays. Numeric columns `width`, `height`, `bytes` and
         `jpeg_quality` (NaN for other formats); text columns `mode`, `format`, `extension`,
         `subsampling`, `camera`, `software`, `orientation`, `icc_profile`, `dpi` ("" if absent).
-    original: image i as (H, W, 3) before any resizing; safe to call from several threads.
-        None if no image was resized.
+    resized: whether any image's own size differs from S.
     """
 
     pixels: Pixels
@@ -34,8 +43,9 @@ class ImageSet:
     classes: tuple[str, ...]
     files: tuple[str, ...]
     fingerprints: Array
+    reader: ImageReader
+    resized: bool
     headers: pd.DataFrame | None = None
-    original: Callable[[int], Pixels] | None = None
 
     def __len__(self) -> int:
         return len(self.labels)

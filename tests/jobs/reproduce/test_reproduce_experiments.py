@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 import torch
 
-from featrace.cues.plant.patterns import add_row
 from featrace.jobs.reproduce.catalogue import CLAIMS
 from featrace.jobs.reproduce.experiments import bench, noisy_labels
 from featrace.jobs.reproduce.experiments.fixed_augmentation import with_copies
 from featrace.jobs.reproduce.experiments.spurious_row import RowCue
 from featrace.jobs.reproduce.experiments.unbalanced_views import sample
+from featrace.plant.patterns import add_row
 from featrace.training import loop
 
 

@@ -1,5 +1,6 @@
 """Images that are arrays or tensors already."""
 
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,7 @@ def load_stack(stack: Stack, size: int, scales: dict[str, Scale], cache: Path | 
         if kind not in scales and own not in (Scale(0, 1), Scale(0, 255)):
             notes.append(own.note("The images"))
         scale = scales.setdefault(kind, own)
-    original = _Originals(images, stack.rows, scale)
+    reader = _ArrayReader(images, stack.rows, scale)
     at_size = images.shape[1:3] == (size, size)
     whole = images.transpose(0, 3, 1, 2)
     ready = at_size and scale is None and whole.shape[1] == 3 and len(stack.rows) == len(images)
@@ -82,24 +83,31 @@ def load_stack(stack: Stack, size: int, scales: dict[str, Scale], cache: Path | 
     fingerprints = np.empty(len(stack.rows), np.uint64)
     with stage("Reading images", len(stack.rows)) as advance:
         for index in range(len(stack.rows)):
-            image = original(index)
+            image = reader.read(index)
             fingerprints[index] = fingerprint(image)
             if not shared:
                 small = image if at_size else resized(Image.fromarray(image), size)
                 pixels[index] = small.transpose(2, 0, 1)
             advance(1)
-    originals = None if at_size else original
-    return Part(pixels, stack.labels, stack.files, fingerprints, None, originals, [], notes)
+    return Part(pixels, stack.labels, stack.files, fingerprints, reader, not at_size, notes=notes)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class _Originals:
+class _ArrayReader:
     images: Array
     rows: list[int]
     scale: Scale | None
 
-    def __call__(self, index: int) -> Pixels:
-        image: Pixels = self.images[self.rows[index]]
+    def read(self, row: int, size: int | None = None) -> Pixels:
+        image = self._whole(row)
+        return image if size is None else resized(Image.fromarray(image), size)
+
+    def key(self, row: int) -> str:
+        image = self._whole(row)
+        return hashlib.sha256(repr(image.shape).encode() + image.tobytes()).hexdigest()
+
+    def _whole(self, row: int) -> Pixels:
+        image: Pixels = self.images[self.rows[row]]
         if self.scale is not None:
             image = self.scale.apply(image)
         if image.shape[2] == 4:

@@ -1,5 +1,6 @@
 """Listed files, decoded in parallel into one array."""
 
+import hashlib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -76,20 +77,26 @@ def load_files(listing: Listing, size: int, scales: dict[str, Scale], cache: Pat
         [listing.labels[index] for index in kept],
         [listing.files[index] for index in kept],
         np.array(fingerprints, np.uint64),
+        _FileReader(paths, dict(scales)),
+        resized,
         pd.DataFrame(headers, columns=Header._fields),
-        _Originals(paths, dict(scales)) if resized else None,
         skipped,
         notes,
     )
 
 
 @dataclass(frozen=True, repr=False)
-class _Originals:
+class _FileReader:
     paths: Sequence[str]
     scales: Mapping[str, Scale]
 
-    def __call__(self, index: int) -> Pixels:
-        return _still_there(decode(self.paths[index], None, self.scales), self.paths[index])[0]
+    def read(self, row: int, size: int | None = None) -> Pixels:
+        return _still_there(decode(self.paths[row], size, self.scales), self.paths[row])[0]
+
+    def key(self, row: int) -> str:
+        digest = hashlib.sha256(Path(self.paths[row]).read_bytes())
+        digest.update(repr(sorted(self.scales.items())).encode() if self.scales else b"")
+        return digest.hexdigest()
 
 
 def _still_there(result: Decoded | str, path: str) -> tuple[Pixels, int]:

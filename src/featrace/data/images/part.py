@@ -1,12 +1,11 @@
 """One split's images, decoded, with their labels still as names."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pandas as pd
 
 from featrace.arrays import Array, Pixels
-from featrace.data.imageset import Skipped
+from featrace.data.imageset import ImageReader, Skipped
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,7 +16,8 @@ class Part:
     labels: list[str]
     files: list[str]
     fingerprints: Array
+    reader: ImageReader
+    resized: bool
     headers: pd.DataFrame | None = None
-    original: Callable[[int], Pixels] | None = None
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -143,7 +143,14 @@ def _image_set(part: Part, classes: tuple[str, ...]) -> ImageSet:
     labels = np.array([index[label] for label in part.labels], np.int64)
     files = tuple(part.files)
     return ImageSet(
-        part.pixels, labels, classes, files, part.fingerprints, part.headers, part.original
+        part.pixels,
+        labels,
+        classes,
+        files,
+        part.fingerprints,
+        part.reader,
+        part.resized,
+        part.headers,
     )
 
 

@@ -119,6 +119,6 @@ def _counts(data: Data) -> dict[str, object]:
         "class_sizes": dict(zip(images.classes, sizes, strict=True)),
         "n_held_out": len(data.held_out),
         "n_test": len(data.test) if data.test else 0,
-        "resized": images.original is not None,
+        "resized": images.resized,
         "from_files": images.headers is not None,
     }

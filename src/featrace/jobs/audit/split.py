@@ -1,7 +1,6 @@
 """Which images are trained on and which are held out."""
 
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,8 +83,6 @@ def _joined(first: ImageSet, second: ImageSet) -> ImageSet:
         pixels = np.empty(shape, np.uint8)
     np.concatenate([first.pixels, second.pixels], out=pixels)
     tables = [part.headers for part in (first, second) if part.headers is not None]
-    # Only the training images are looked at in full size.
-    original: Callable[[int], Pixels] | None = first.original
     return ImageSet(
         pixels=pixels,
         labels=np.concatenate([first.labels, second.labels]),
@@ -93,7 +90,9 @@ def _joined(first: ImageSet, second: ImageSet) -> ImageSet:
         files=first.files + second.files,
         fingerprints=np.concatenate([first.fingerprints, second.fingerprints]),
         headers=pd.concat(tables, ignore_index=True) if len(tables) == 2 else None,
-        original=original,
+        # Only the training images are looked at in full size.
+        reader=first.reader,
+        resized=first.resized,
     )
 
 

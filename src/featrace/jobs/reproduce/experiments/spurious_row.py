@@ -7,8 +7,8 @@ import torch
 from torch import Generator, Tensor
 
 from featrace.arrays import Array, Pixels
-from featrace.cues.plant.patterns import ROW_SIGMA
 from featrace.jobs.reproduce.experiments.bench import Bench, accuracy
+from featrace.plant.patterns import ROW_SIGMA
 from featrace.training.augmentations import windows
 from featrace.training.batches import beside
 

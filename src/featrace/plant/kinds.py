@@ -1,6 +1,7 @@
 """The kinds of cue that the scan was developed against."""
 
-from featrace.cues.plant import Injector, patterns, processing
+from featrace.plant import patterns, processing
+from featrace.plant.injector import Injector
 
 DEVELOPMENT: dict[str, Injector] = {
     injector.__name__: injector

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from featrace import InputError, plant
-from featrace.cues.plant.held_out import HELD_OUT
-from featrace.cues.plant.kinds import DEVELOPMENT
+from featrace.plant.held_out import HELD_OUT
+from featrace.plant.kinds import DEVELOPMENT
 
 every_kind = pytest.mark.parametrize("kind", plant.KINDS)
 sides = st.integers(16, 70)

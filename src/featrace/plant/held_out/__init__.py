@@ -1,7 +1,7 @@
 """Kinds of cue written without sight of the scan, to measure how well it generalises."""
 
-from featrace.cues.plant import Injector
-from featrace.cues.plant.held_out import capture, pipeline, scene, video
+from featrace.plant.held_out import capture, pipeline, scene, video
+from featrace.plant.injector import Injector
 
 HELD_OUT: dict[str, Injector] = {
     injector.__name__: injector

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from featrace.arrays import Array, Pixels, from_torch
-from featrace.cues.plant import patterns
-from featrace.cues.plant.held_out import HELD_OUT
-from featrace.cues.plant.kinds import DEVELOPMENT
 from featrace.errors import InputError, nearest_names
+from featrace.plant import patterns
+from featrace.plant.held_out import HELD_OUT
+from featrace.plant.kinds import DEVELOPMENT
 
 __all__ = ["KINDS", "choose", "inject", "paper_rows"]
 

@@ -1,0 +1,1 @@
+"""Samples as matrices, with a row for each."""

@@ -1,0 +1,1 @@
+"""Every interval and bound, in one place."""
