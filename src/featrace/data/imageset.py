@@ -36,6 +36,10 @@ class ImageSet:
         `jpeg_quality` (NaN for other formats); text columns `mode`, `format`, `extension`,
         `subsampling`, `camera`, `software`, `orientation`, `icc_profile`, `dpi` ("" if absent).
     resized: whether any image's own size differs from S.
+    metadata: one row an image, or None: the other columns of the label table, and DICOM's device
+        and site tags. A column is numeric (NaN if absent) or text ("" if absent).
+    together: (N,) text ids, or None. Images with one id, such as the crops of one photograph,
+        must stay on one side of a split.
     """
 
     pixels: Pixels
@@ -46,6 +50,8 @@ class ImageSet:
     reader: ImageReader
     resized: bool
     headers: pd.DataFrame | None = None
+    metadata: pd.DataFrame | None = None
+    together: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -53,10 +59,14 @@ class ImageSet:
 
 @dataclass(frozen=True, eq=False)
 class ImageSource:
-    """All that the user pointed at. Every part has the classes and the size of `train`."""
+    """All that the user pointed at. Every part has the classes and the size of `train`.
+
+    layout: a sentence that says what was taken for the images, the labels and the splits.
+    """
 
     train: ImageSet
     validation: ImageSet | None = None
     test: ImageSet | None = None
     skipped: tuple[Skipped, ...] = ()
     notes: tuple[str, ...] = ()
+    layout: str = ""

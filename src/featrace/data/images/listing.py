@@ -2,13 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import pandas as pd
+
+from featrace.data.file_names import FILE_COLUMNS, column_named
 from featrace.data.images.label_files import LabelFile, read_label_file, tables_in
 from featrace.data.images.splits import split_named
 from featrace.data.images.walk import Found, shown, subfolders, walk
 from featrace.data.imageset import Skipped
+from featrace.data.tables import read_table
 from featrace.data.wording import counted, listed
 from featrace.errors import InputError
 
@@ -28,6 +32,7 @@ class Listing:
     folders: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    metadata: pd.DataFrame | None = None
 
 
 def list_folder(folder: Path, root: Path, rivals: Sequence[str] = ()) -> Listing:
@@ -100,6 +105,28 @@ def list_table(path: Path) -> Listing:
         )
     # The folder may hold other splits, or anything at all: the table alone says what belongs.
     return _from_table(table, Found({file: found.paths[file] for file in labels}), True)
+
+
+def split_by_column(listing: Listing) -> dict[str, Listing]:
+    """The splits that a column `split` marks as 0, 1 and 2, or else all as "train"."""
+    frame = read_table(listing.source).frame
+    file = column_named(frame, FILE_COLUMNS)
+    if file is None or "split" not in frame or set(frame["split"]) != {0, 1, 2}:
+        return {"train": listing}
+    frame = frame.set_index(file)
+    marks = frame["split"].reindex(listing.files).to_numpy()
+    parts = {}
+    for mark, split in enumerate(("train", "validation", "test")):
+        rows = (marks == mark).nonzero()[0]
+        parts[split] = replace(
+            listing,
+            files=[listing.files[row] for row in rows],
+            paths=[listing.paths[row] for row in rows],
+            labels=[listing.labels[row] for row in rows],
+            skipped=listing.skipped if split == "train" else [],
+            metadata=frame.drop(columns=["split", "y", "label"], errors="ignore"),
+        )
+    return parts
 
 
 def _walk_from(folder: Path, root: Path) -> Found:

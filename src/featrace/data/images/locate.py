@@ -9,7 +9,13 @@ from featrace.data.images.archives import cifar_files, cifar_stacks, npz_stacks
 from featrace.data.images.classes import class_name
 from featrace.data.images.from_arrays import Stack, stack_of
 from featrace.data.images.label_files import TABLE_SUFFIXES
-from featrace.data.images.listing import Listing, Unlabelled, list_folder, list_table
+from featrace.data.images.listing import (
+    Listing,
+    Unlabelled,
+    list_folder,
+    list_table,
+    split_by_column,
+)
 from featrace.data.images.splits import find_splits, split_named
 from featrace.data.images.walk import shown, subfolders
 from featrace.data.wording import listed
@@ -47,7 +53,8 @@ def locate(
     elif name.endswith(".npz"):
         stacks = npz_stacks(path)
     elif name.endswith((*TABLE_SUFFIXES, ".txt")):
-        return {"train": list_table(path)}, []
+        parts = split_by_column(list_table(path))
+        return {s: part for s, part in parts.items() if s in wanted or len(parts) == 1}, []
     else:
         unpack = "Unpack it first. " if name.endswith((".zip", ".7z", ".rar")) else ""
         raise InputError(f"{path} is one file, not a set of labelled images. {unpack}{_LAYOUTS}")

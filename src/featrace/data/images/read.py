@@ -17,6 +17,7 @@ from featrace.data.images.from_files import load_files, median_size
 from featrace.data.images.listing import Listing
 from featrace.data.images.locate import Pending, locate
 from featrace.data.images.part import Part
+from featrace.data.images.reading import Reading
 from featrace.data.imageset import ImageSet, ImageSource, Skipped
 from featrace.data.wording import counted, listed
 from featrace.errors import InputError
@@ -29,6 +30,7 @@ def read_images(
     size: int | None = None,
     classes: Sequence[object] | None = None,
     cache: str | os.PathLike[str] | None = None,
+    reading: Reading | None = None,
 ) -> ImageSource:
     """Read `source`, and `test` in place of any test split of its own.
 
@@ -74,6 +76,10 @@ def read_images(
     skipped = tuple(skip for part in parts.values() for skip in part.skipped)
     notes += [note for part in parts.values() for note in part.notes] + class_notes
     sets = {split: _image_set(part, names) for split, part in parts.items()}
+    if isinstance(first, Listing) and first.metadata is not None:
+        for split, images in sets.items():
+            rows = first.metadata.reindex(images.files).reset_index(drop=True)
+            sets[split] = replace(images, metadata=rows)
     return ImageSource(**sets, skipped=skipped, notes=tuple(dict.fromkeys(notes)))
 
 
