@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from featrace.errors import InputError
 from featrace.runs.folder import PathLike
+from featrace.training.ids import ID_KEY, LABEL_KEYS
 from featrace.training.tracker import Tracker
 
 __all__ = ["TrackerCallback"]
@@ -25,8 +26,7 @@ else:
         raise ModuleNotFoundError("The callback needs: pip install 'featrace[lightning]'.")
     Callback = type("Callback", _BASES, {})
 
-_ID_KEYS = ("sample_id", "ids", "id")
-_LABEL_KEYS = ("labels", "label", "y", "target", "targets")
+_ID_KEYS = (ID_KEY, "ids", "id")
 
 
 class TrackerCallback(Callback):
@@ -78,7 +78,7 @@ class TrackerCallback(Callback):
             raise InputError(
                 'TrackerCallback needs training_step to return {"loss": loss, "logits": logits}.'
             )
-        ids, labels = _find(_ID_KEYS, 0, outputs, batch), _find(_LABEL_KEYS, 2, outputs, batch)
+        ids, labels = _find(_ID_KEYS, 0, outputs, batch), _find(LABEL_KEYS, 2, outputs, batch)
         self.tracker.log(ids, outputs["logits"], labels)
         self._open_epoch = trainer.current_epoch
 

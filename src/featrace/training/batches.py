@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from featrace.arrays import Array
 from featrace.errors import InputError
+from featrace.training.devices import memory_errors, moved
 from featrace.training.undisturbed import evaluating
 
 
@@ -34,7 +35,7 @@ def as_float(batch: Tensor) -> Tensor:
 
 def beside(values: Tensor, other: Tensor) -> Tensor:
     """CPU `values` on the device of `other`, without waiting for a GPU to finish its work."""
-    return values.to(other.device, non_blocking=other.is_cuda)
+    return moved(values, other.device)
 
 
 class Batches:
@@ -48,9 +49,14 @@ class Batches:
     def __getitem__(self, rows: Tensor) -> Tensor:
         if self._resident is not None:
             return as_float(self._resident[beside(rows, self._resident)])
-        return as_float(torch.from_numpy(np.asarray(self._images[rows.numpy()])).to(self._device))
+        return _read(self._images, rows.numpy(), self._device)
 
 
+def _read(images: Array, rows: Array, device: torch.device) -> Tensor:
+    return as_float(moved(torch.from_numpy(np.asarray(images[rows])), device))
+
+
+@memory_errors()
 def predict(model: nn.Module, images: Array, rows: Array | None = None) -> Array:
     """Logits (N, classes) in evaluation mode. Every layer's mode is put back afterwards."""
     device = next(model.parameters(), torch.empty(0)).device
@@ -58,7 +64,7 @@ def predict(model: nn.Module, images: Array, rows: Array | None = None) -> Array
     batch_size = int(np.clip(2**19 // images[0].size, 16, 1024))
     with evaluating(model, device):
         logits = [
-            model(as_float(torch.from_numpy(np.asarray(images[part])).to(device))).float().cpu()
+            model(_read(images, part, device)).float().cpu()
             for part in np.split(rows, range(batch_size, len(rows), batch_size))
         ]
     return torch.cat(logits).numpy()

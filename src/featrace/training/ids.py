@@ -8,6 +8,9 @@ from torch.utils.data import Dataset, IterableDataset
 
 from featrace.errors import InputError
 
+ID_KEY = "sample_id"
+LABEL_KEYS = ("labels", "label", "y", "target", "targets")
+
 
 class _WithIds(Dataset[Any]):
     def __init__(self, dataset: Any, ids: Sequence[int | str]) -> None:
@@ -34,7 +37,7 @@ class _WithIds(Dataset[Any]):
 
 def _attach(sample_id: int | str, item: Any) -> Any:
     if isinstance(item, Mapping):
-        return {**item, "sample_id": sample_id}
+        return {**item, ID_KEY: sample_id}
     return (sample_id, *item) if isinstance(item, tuple | list) else (sample_id, item)
 
 

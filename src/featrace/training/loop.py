@@ -18,6 +18,7 @@ from featrace.arrays import Array
 from featrace.runs.folder import write_atomically
 from featrace.training.augmentations import Mixer, Transform
 from featrace.training.batches import Batches, beside
+from featrace.training.devices import has_bfloat16, memory_errors, seeded_mps
 from featrace.training.models import is_static, seeded
 from featrace.training.replay import Replay, Step
 
@@ -28,7 +29,7 @@ _WARM_UP = 0.25
 class Recipe:
     """Without `milestones` the rate makes one cycle; with them it falls tenfold at those epochs.
 
-    `milestones=()` keeps it constant. Mixed precision applies on CUDA only.
+    `milestones=()` keeps it constant. Mixed precision applies on a CUDA device with bfloat16.
     """
 
     epochs: int = 12
@@ -52,6 +53,7 @@ class Recipe:
         return self.learning_rate * (1 + math.cos(math.pi * (done - _WARM_UP) / (1 - _WARM_UP))) / 2
 
 
+@memory_errors()
 def fit(
     model: nn.Module,
     images: Array,
@@ -65,6 +67,7 @@ def fit(
     mixer: Mixer | None = None,
     sampling_weights: Array | None = None,
     class_weights: Array | None = None,
+    penalty: Callable[[Tensor, Tensor], Tensor] | None = None,
     on_batch: Callable[[Tensor, Tensor, Tensor], None] | None = None,
     on_epoch: Callable[[int], None] | None = None,
     checkpoint: Path | None = None,
@@ -72,9 +75,10 @@ def fit(
     """Train `model`, on its own device, on `rows` of the data. False if the loss diverged.
 
     `images` are uint8 pixels, or floats of any shape. `edit(inputs, rows, generator)` is a
-    transform that must know which samples it has; it comes first. `on_batch(rows, logits, labels)`
-    follows each step and `on_epoch(epochs_done)` each epoch. With `checkpoint`, the state is saved
-    after `on_epoch`, and a later call goes on from there to the same weights as an unbroken run.
+    transform that must know which samples it has; it comes first. `penalty(logits, labels)` is
+    added to each batch's mean loss. `on_batch(rows, logits, labels)` follows each step and
+    `on_epoch(epochs_done)` each epoch. With `checkpoint`, the state is saved after `on_epoch`, and
+    a later call goes on from there to the same weights as an unbroken run.
     """
     device = next(model.parameters()).device
     batches = Batches(images, device)
@@ -84,9 +88,11 @@ def fit(
     optimiser = _optimiser(model, recipe)
     on_gpu = device.type == "cuda"
     # bfloat16 has float32's range, so it needs no loss scaling.
-    half = recipe.mixed_precision and on_gpu and torch.cuda.is_bf16_supported()
-    eager = partial(_differentiate, model, optimiser, weight, half)
-    replayed: Step = Replay(eager, model) if on_gpu and is_static(model) else eager
+    half = recipe.mixed_precision and has_bfloat16(device)
+    eager = partial(_differentiate, model, optimiser, weight, half, penalty)
+    # A penalty might read values from the device, which a recording cannot do.
+    static = on_gpu and is_static(model) and penalty is None
+    replayed: Step = Replay(eager, model) if static else eager
     steps = recipe.steps_per_epoch(len(pool))
     # New batch norms forget their arbitrary start at once, so that early steps can be measured.
     fresh_norms = {
@@ -99,7 +105,7 @@ def fit(
         data_seed, layer_seed = np.random.SeedSequence([seed, epoch]).generate_state(2).tolist()
         generator = torch.Generator().manual_seed(data_seed)
         model.train()
-        with seeded(layer_seed), _repeatable_convolutions():
+        with seeded(layer_seed), seeded_mps(device, layer_seed), _repeatable_convolutions():
             # Even batches: a last batch of one would break batch normalisation.
             order = _epoch_order(pool, sampling_weights, generator).tensor_split(steps)
             for step, batch_rows in enumerate(order):
@@ -133,6 +139,7 @@ def _differentiate(
     optimiser: torch.optim.Optimizer,
     weight: Tensor | None,
     half: bool,
+    penalty: Callable[[Tensor, Tensor], Tensor] | None,
     inputs: Tensor,
     labels: Tensor,
     *mixing: Tensor,
@@ -146,6 +153,8 @@ def _differentiate(
         theirs = functional.cross_entropy(logits, labels[partner], weight, reduction="none")
         losses = torch.lerp(theirs, losses, own)
     loss = losses.mean()
+    if penalty is not None:
+        loss = loss + penalty(logits, labels)
     optimiser.zero_grad()
     loss.backward()
     return logits.detach(), loss.detach()

@@ -12,6 +12,8 @@ from torch import Generator, Tensor, nn
 from featrace.errors import InputError
 from featrace.training.augmentations import Transform
 from featrace.training.batches import as_float
+from featrace.training.own_generators import own_generators
+from featrace.training.pixel_range import warn_if_normalised
 from featrace.training.undisturbed import fixed_draws
 
 
@@ -37,12 +39,14 @@ def _next_seed(generator: Generator) -> int:
 def call_user(
     function: Callable[..., Any], images: Tensor, generator: Generator, who: str
 ) -> Tensor:
-    """`function` of a whole batch, on the CPU. The global generators are seeded and put back."""
+    """`function` of a whole batch, on the CPU. Its generators are seeded and put back."""
     images = images.cpu()
     try:
-        with fixed_draws(_next_seed(generator)):
+        with fixed_draws(_next_seed(generator), own_generators(function)):
             result = function(images, generator) if takes_generator(function) else function(images)
         return torch.as_tensor(result).detach().cpu()
+    except MemoryError:
+        raise
     except Exception as error:
         raise InputError(
             f"{who} failed ({type(error).__name__}: {error}). It is called with a float tensor "
@@ -72,7 +76,7 @@ def per_sample(name: str, function: Any, size: int | None = None) -> Transform:
     """
     function = function() if isinstance(function, type) else function
     wants_generator = takes_generator(function)
-    forms = list(_FORMS)
+    forms, own = list(_FORMS), own_generators(function)
 
     def one(image: Tensor, generator: Generator) -> Tensor:
         problems = []
@@ -87,6 +91,8 @@ def per_sample(name: str, function: Any, size: int | None = None) -> Transform:
             except Exception as error:
                 problems.append(f"{type(error).__name__}: {error}")
             else:
+                if form is _as_pillow and len(forms) > 1:
+                    warn_if_normalised(image, f"the augmentation {name!r}")
                 forms[:] = [form]
                 return changed.to(image)
         raise InputError(
@@ -96,7 +102,7 @@ def per_sample(name: str, function: Any, size: int | None = None) -> Transform:
 
     def transform(images: Tensor, generator: Generator) -> Tensor:
         given = images if size is None else images.cpu()
-        with fixed_draws(_next_seed(generator)):
+        with fixed_draws(_next_seed(generator), own):
             return torch.stack([one(image, generator) for image in given]).to(images.device)
 
     if size is not None:

@@ -12,17 +12,22 @@ from torch import nn
 from featrace.errors import InputError
 from featrace.runs.folder import PathLike
 from featrace.runs.record import Run
-from featrace.training.tracker import ranks, store
+from featrace.training.tracker import ranks
 from featrace.training.tracker.board import Board, choose_board
 from featrace.training.tracker.history import History, from_tensors, to_tensors
 from featrace.training.tracker.inbox import Inbox, Rows
 from featrace.training.tracker.probe import Cue, Probe
 from featrace.training.tracker.record import Description, build_run, group_names, samples_of
 from featrace.training.tracker.screening import refuse_fresh_model, screen
+from featrace.training.tracker.store import FolderTakenError, Store
 from featrace.training.tracker.watch import Watch
 
 _MAX_NOTES = 20
 _NEEDS_PROBE = "Measuring needs a model and a probe: Tracker(model=model, probe=(inputs, labels))."
+_PROBABILITIES = (
+    "The single output lay between 0 and 1 for a whole epoch, so it is read as the probability of "
+    "class 1 in every epoch where it does. Give the logit, from before the sigmoid, to settle it."
+)
 
 
 class Tracker:
@@ -31,7 +36,8 @@ class Tracker:
     Args:
         out: The run's folder, written after each epoch. None keeps the record in memory.
         model, probe: The model and held-out samples, to measure R, Q and reliance: a pair
-            `(inputs, labels)`, a Dataset or a DataLoader. uint8 inputs are fed as floats in 0..1.
+            `(inputs, labels)`, a Dataset or a DataLoader. The inputs are a tensor, or a dict of
+            tensors as a tokenizer makes. uint8 images are fed as floats in 0..1.
         cues: Names, and functions `f(inputs)` or `f(inputs, generator)` that return the whole
             probe with that cue shuffled among its samples.
         bands: Whether to measure reliance on spatial frequencies. By default, for images.
@@ -95,11 +101,10 @@ class Tracker:
         self._board = None if board is None else Board(board)
         self._sent = -1  # the last step that TensorBoard has
         self._inbox = Inbox(None if names is None else len(names))
-        self._found = None
+        self._store, self._found = None, None
         if self._out is not None:
-            self._found = store.open_folder(
-                self._out, overwrite=overwrite, resume=resume, writer=self._writes
-            )
+            self._store = Store(self._out, overwrite=overwrite, resume=resume, writer=self._writes)
+            self._found = self._store.found
         self._adopt(self._found or History())
         self._unasked_resume = resume is None and self.epochs > 0
 
@@ -109,7 +114,10 @@ class Tracker:
         return len(self._history.epochs)
 
     def log(self, ids: Any, logits: Any, labels: Any) -> None:
-        """Record one batch. Ids are whole numbers or text; one logit stands for two classes."""
+        """Record one batch. Ids are whole numbers or text; one logit stands for two classes.
+
+        The output of a softmax or a sigmoid is recognised, and turned back into logits.
+        """
         self._inbox.add(ids, logits, labels, self._history.steps + 1)
         self._history.steps += 1
         if self._watch is not None:
@@ -132,14 +140,19 @@ class Tracker:
         del rows  # Writing needs the memory.
         if self._watch is not None:
             self._watch.after_epoch(self.epochs, history.steps)
-            self._watch.settle(history)
+        self._settle()
+        refusal = ""
         if self.epochs % self._save_every == 0:
             try:
                 self.save()
+            except FolderTakenError as error:
+                refusal = str(error)
             except (OSError, InputError) as error:
                 problems.append(f"The run was not written, and the next epoch tries again: {error}")
         if pooled:
-            ranks.wait_for_all()
+            refusal = ranks.word_of_first(refusal)
+        if refusal:
+            raise FolderTakenError(refusal)
         for problem in problems:
             warnings.warn(problem, stacklevel=2)
 
@@ -151,28 +164,26 @@ class Tracker:
 
     def run(self) -> Run:
         """The record so far, with the tables race, curve, samples and suspects."""
-        if self._watch is not None:
-            self._watch.settle(self._history)
+        self._settle()
         return replace(build_run(self._history, self._about), path=self._out)
 
     def save(self) -> None:
         """Write the folder and TensorBoard's scalars now. `end_epoch` does so by itself."""
         if not self._writes:
             return
-        if self._out is not None:
+        if self._store is not None:
             run = self.run()
             run.tables |= self._history.to_tables()
-            store.write(run, self._out)
+            self._store.write(run)
         if self._board is not None:
             self._board.write(self._history, self._sent)
             self._sent = self._history.steps
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors and plain values for a checkpoint, with this rank's unfinished epoch."""
-        if self._watch is not None:
-            self._watch.settle(self._history)
         self._history.n_classes = self._history.n_classes or self._inbox.n_classes
         unfinished = [to_tensors(vars(rows)) for rows in self._inbox.rows()]
+        self._settle()
         return self._history.to_state() | {"unfinished": unfinished}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
@@ -190,6 +201,10 @@ class Tracker:
     @property
     def _writes(self) -> bool:
         return not self._distributed or ranks.is_first()
+
+    def _settle(self) -> None:
+        if self._watch is not None:
+            self._watch.settle(self._history, self._inbox.gave_probabilities)
 
     def _adopt(self, history: History) -> None:
         self._history = history
@@ -213,6 +228,8 @@ class Tracker:
         history, epoch = self._history, self.epochs + 1
         rows, n_not_finite, problems = screen(rows, history)
         problems = [f"Epoch {epoch}: {problem}" for problem in problems]
+        if self._inbox.gave_probabilities and _PROBABILITIES not in history.notes:
+            problems.insert(0, _PROBABILITIES)
         history.notes = (history.notes + problems)[:_MAX_NOTES]
         if self._unasked_resume:
             refuse_fresh_model(rows, history, self._out)

@@ -6,7 +6,7 @@ a value from the device before `rows` is called.
 """
 
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from numbers import Integral
 from typing import Any
 
@@ -16,7 +16,9 @@ from torch import Tensor
 
 from featrace.arrays import Array
 from featrace.errors import InputError
+from featrace.training.devices import moved
 from featrace.training.order_parameters import class_logits, margins
+from featrace.training.probabilities import from_sigmoid, undo_sigmoid, undo_softmax
 
 # Two classes are described by the margin alone, and many would take too much memory.
 _PROFILED_CLASSES = range(3, 21)
@@ -55,6 +57,9 @@ class Rows:
 class Inbox:
     def __init__(self, n_names: int | None) -> None:
         self.n_classes, self._n_names = 0, n_names
+        # Whether the latest rows came from a sigmoid. None until there are rows.
+        self.gave_probabilities: bool | None = None
+        self._single_output = False
         self.clear()
 
     def clear(self) -> None:
@@ -71,6 +76,7 @@ class Inbox:
         # squeeze() turns a last batch of one into a vector of classes, or a scalar.
         if count == 1 and logits.ndim < 2 and logits.numel() in (1, self.n_classes):
             logits = logits.reshape(1, -1)
+        single_output = logits.ndim < 2 or logits.shape[1] == 1
         logits = class_logits(logits)
         n_rows, n_classes = logits.shape
         if labels.ndim != 1:
@@ -93,10 +99,10 @@ class Inbox:
             )
         if not count:
             return
-        self.n_classes = n_classes
+        self.n_classes, self._single_output = n_classes, single_output
         if labels.is_floating_point():
             # Targets of a binary loss, perhaps smoothed. NaN becomes a label out of range.
-            labels = labels.round().nan_to_num(-1)
+            labels = labels.round().nan_to_num(-1).long()
         self._ids.append(ids)
         self._steps.append(step)
         self._held.append((logits, labels))
@@ -112,14 +118,23 @@ class Inbox:
         ids = join_ids([i.cpu().numpy() if isinstance(i, Tensor) else i for i in self._ids])
         steps = np.repeat(self._steps, [len(batch) for batch in self._ids])
         columns = (torch.cat(parts).cpu().numpy() for parts in zip(*self._reduced, strict=True))
-        return [*self.restored, Rows(ids, steps, *columns)]
+        rows = Rows(ids, steps, *columns)
+        # One logit z was stored as the margin z for class 1, and as -z for class 0.
+        sign = np.where(rows.label > 0, np.float32(1), np.float32(-1))
+        self.gave_probabilities = self._single_output and from_sigmoid(
+            sign * rows.margin, expected=bool(self.gave_probabilities)
+        )
+        if self.gave_probabilities:
+            margin = sign * undo_sigmoid(sign * rows.margin)
+            rows = replace(rows, margin=margin, loss=np.logaddexp(0, -margin))
+        return [*self.restored, rows]
 
     def _reduce(self) -> None:
         if not self._held:
             return
-        logits = torch.cat([logits for logits, _ in self._held]).float()
+        logits = undo_softmax(torch.cat([logits for logits, _ in self._held]).float())
         labels = torch.cat([labels for _, labels in self._held])
-        labels = labels.to(logits.device, torch.long, non_blocking=logits.is_cuda)
+        labels = moved(labels.long(), logits.device)
         self._held, self._n_held = [], 0
         # Labels out of range are reported when the epoch ends; indexing by them would crash a GPU.
         safe = labels.clamp(0, self.n_classes - 1)

@@ -28,8 +28,9 @@ def gather(parts: list[Rows], counts: tuple[int, int]) -> tuple[list[Rows], tupl
     return [Rows(**unpack(arrays)) for arrays in received if arrays], (steps, n_classes)
 
 
-def wait_for_all() -> None:
-    _exchange(b" ")
+def word_of_first(message: str) -> str:
+    """Wait for every rank, and return the first one's message."""
+    return str(json.loads(_exchange(json.dumps(message).encode())[0]))
 
 
 def pack(columns: Rows | dict[str, Array]) -> dict[str, Array]:

@@ -36,10 +36,13 @@ class Watch:
     def forget(self) -> None:
         self._readings = {}
 
-    def settle(self, history: History) -> None:
-        """Fetch the readings from the device. A later one at the same step replaces the earlier."""
+    def settle(self, history: History, sigmoid: bool | None) -> None:
+        """Fetch the readings from the device. A later one at the same step replaces the earlier.
+
+        `sigmoid` is whether training has shown the model's output to be one probability.
+        """
         for step, reading in self._readings.items():
-            curve, race = self._scorer.rows(step, reading)
+            curve, race = self._scorer.rows(step, self._probe.resolved(reading, sigmoid))
             for rows, new in ((history.probes, [curve]), (history.race, race)):
                 while rows and rows[-1]["step"] >= step:
                     rows.pop()
