@@ -37,6 +37,18 @@ def test_shape_covers_the_run_up_to_the_last_time(settings, shape):
     assert featrace.simulate("teacher-student", pictures=False, **settings)["shape"] == shape
 
 
+def test_mini_batches_are_set_beside_the_full_batch_and_a_simulation(cli):
+    flags = "--scales 1 --noise 0.5 --method gd --batch-share 0.1 --times 30,0,5 --d 100"
+    summary = cli(*COMMAND, *flags.split(), "--no-pictures", "--out", "run", "--json").summary
+    expected = learning_curves(TeacherStudent(1.3, noise=0.5), [30, 0, 5], "gd", batch_share=0.1)
+    for key in ("Q", "test_error", "classification_error"):
+        np.testing.assert_allclose(summary[key], getattr(expected, key))
+    assert summary["simulation"]["largest_classification_gap"] < 0.02
+    run = featrace.Run.load("run")
+    assert run.tables["curve"]["full_batch_error"][0] < 0.8 * summary["test_error"][0]
+    assert "share of 0.1 of the samples" in render_html(run)
+
+
 def test_a_long_spectrum_races_in_bands_that_add_up():
     run = featrace.simulate("teacher-student", scales=1 / np.arange(1, 61), pictures=False)
     assert run.race["feature"].nunique() == 8
@@ -75,13 +87,13 @@ def test_report_has_the_talks_pictures(cli, tmp_path, open_report):
     assert run["simulation"]["largest_gap"] < 0.06
     late = run.tables["alpha_map"].query("t == t.max()")
     assert late.loc[late["alpha"].idxmax(), "test_error"] < 1e-6
-    assert "Model-wise and epoch-wise" in open_report(tmp_path / "run/report.html")
+    assert "Sample-wise and epoch-wise" in open_report(tmp_path / "run/report.html")
     assert (tmp_path / "run/report.html").read_text().count("<img") == 9
 
 
 def test_one_block_at_one_time_still_draws():
     run = featrace.simulate("teacher-student", alpha=1, shares=[1], noise=1, times=[2])
-    assert render_html(run).count("<img") == 7
+    assert render_html(run).count("<img") == 8
 
 
 def test_the_theory_does_not_import_torch():

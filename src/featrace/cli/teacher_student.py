@@ -38,6 +38,9 @@ def command(
         float | None, Option(help="Step size for gd. Default: 1 / top curvature.")
     ] = None,
     momentum: Annotated[float, Option(help="Heavy-ball momentum for gd.")] = 0.0,
+    batch_share: Annotated[
+        float, Option(help="Mini-batch SGD: the share of the samples in each step of gd.")
+    ] = 1.0,
     times: Annotated[
         str | None,
         Option(metavar="A,B,..", help="Times, or steps for gd. Default: the whole of training."),
@@ -70,6 +73,7 @@ def command(
             method=method,
             eta=eta,
             momentum=momentum,
+            batch_share=batch_share,
             times=listed(times, "--times"),
             d=d,
             draws=draws,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -14,12 +15,15 @@ from featrace.runs.folder import PathLike, claim
 from featrace.runs.record import Run, new_run
 from featrace.theory.descent.exact import learning_curves
 from featrace.theory.descent.finite import simulate_curves
+from featrace.theory.descent.minibatch import step_size
 from featrace.theory.descent.model import LONGEST_TIME, Curves, TeacherStudent, Training
 from featrace.theory.descent.turns import find_turns
 from featrace.theory.descent.variations import as_one, scale_range
 
 _TALK_SHARES, _TALK_KAPPA = (0.7, 0.3), 100
 _MOST_BLOCKS = 8
+# A simulation with mini-batches takes every step, so it stops here unless --times asks for more.
+_SIMULATED_BATCH_STEPS = 10_000
 
 
 def simulate_teacher_student(
@@ -33,6 +37,7 @@ def simulate_teacher_student(
     method: str = "flow",
     eta: float | None = None,
     momentum: float = 0.0,
+    batch_share: float = 1.0,
     times: Sequence[float] | None = None,
     d: int | None = None,
     draws: int = 20,
@@ -43,12 +48,13 @@ def simulate_teacher_student(
 ) -> Run:
     """R, Q and the test error in the large-d limit. The defaults are the talk's first figure.
 
-    `d` adds a simulation of `draws` training sets of that dimension. `pictures=False` leaves out
-    the neighbouring models that the report compares, which take most of the time.
+    `batch_share` turns "gd" into mini-batch SGD. `d` adds a simulation of `draws` training sets of
+    that dimension. `pictures=False` leaves out the neighbouring models that the report compares,
+    which take most of the time.
     """
     model = TeacherStudent(alpha, *_blocks(shares, scales), teacher, noise, weight_decay)
-    training = Training(method, eta, momentum)
-    eta = training.step_size(model) if method == "gd" else None
+    training = Training(method, eta, momentum, batch_share)
+    eta = step_size(model, training) if method == "gd" else None
     # Flow time per unit of `times`.
     pace = 1.0 if eta is None else eta / (1 - momentum)
     first, last = _whole_story(model)
@@ -57,12 +63,11 @@ def simulate_teacher_student(
     groups, names = _groups(model)
 
     with claim(out, overwrite) as folder:
-        curves = learning_curves(model, t, method, eta=eta, momentum=momentum, groups=groups)
+        limit = partial(learning_curves, model, method=method, eta=eta, momentum=momentum)
+        curves = limit(t, batch_share=batch_share, groups=groups)
         # The shape belongs to the whole run up to the last time, however few times are asked for.
         dense = np.r_[0, _grid(min(first / pace, t.max()), t.max(), method, 300)]
-        whole = learning_curves(
-            model, dense, method, eta=eta, momentum=momentum, groups=as_one(model)
-        )
+        whole = limit(dense, batch_share=batch_share, groups=as_one(model))
         findings = {
             **_values(curves),
             **_shape(whole),
@@ -72,13 +77,23 @@ def simulate_teacher_student(
             "notes": _notes(model, training, len(names)),
         }
         tables = {"curve": pd.DataFrame(_totals(curves)), "race": _race(curves, names)}
+        if batch_share < 1:
+            tables["curve"]["full_batch_error"] = limit(t, groups=as_one(model)).test_error
         if d is not None:
+            reached = (t <= _SIMULATED_BATCH_STEPS) | (batch_share == 1 or times is not None)
             drawn = simulate_curves(
-                model, t, method, eta=eta, momentum=momentum, d=d, draws=draws, seed=seed
+                model,
+                t[reached],
+                method,
+                eta=eta,
+                momentum=momentum,
+                batch_share=batch_share,
+                d=d,
+                draws=draws,
+                seed=seed,
             )
             tables["simulated"] = _means(drawn)
-            gap = np.abs(drawn.test_error.mean(axis=0) - curves.test_error).max()
-            findings["simulation"] = {"d": d, "draws": draws, "largest_gap": gap}
+            findings["simulation"] = {"d": d, "draws": draws, **_gaps(drawn, curves, reached)}
         if pictures:
             tables |= picture_tables(model, first, last)
         settings = asdict(model) | asdict(training)
@@ -132,7 +147,8 @@ def _groups(model: TeacherStudent) -> tuple[Array, list[str]]:
 
 
 def _totals(curves: Curves) -> dict[str, Array]:
-    return {name: getattr(curves, name) for name in ("t", "R", "Q", "test_error", "train_loss")}
+    names = ("t", "R", "Q", "test_error", "train_loss", "classification_error")
+    return {name: getattr(curves, name) for name in names}
 
 
 def _values(curves: Curves) -> dict[str, Array]:
@@ -172,6 +188,17 @@ def _means(drawn: Curves) -> pd.DataFrame:
     return table
 
 
+def _gaps(drawn: Curves, limit: Curves, reached: Array) -> dict[str, float]:
+    """How far the simulated means stand from the limit, at the times that were `reached`."""
+    squared = drawn.test_error.mean(axis=0) - limit.test_error[reached]
+    signs = drawn.classification_error.mean(axis=0) - limit.classification_error[reached]
+    return {
+        "largest_gap": np.abs(squared).max(),
+        "largest_classification_gap": np.abs(signs).max(),
+        "until": drawn.t.max(),
+    }
+
+
 def _notes(model: TeacherStudent, training: Training, groups: int) -> list[str]:
     notes = []
     if training.method == "slides":
@@ -179,7 +206,12 @@ def _notes(model: TeacherStudent, training: Training, groups: int) -> list[str]:
             "The slides' closed form is an approximation, and a poor one near or below "
             "n = d. --method flow and --method ridge are exact."
         )
-    if training.method == "gd" and training.eta is None:
+    if training.batch_share < 1 and training.eta is None:
+        notes.append(
+            "The step size is 1 / (top eigenvalue + weight decay), or half the largest that these "
+            "batches allow if that is less. Set it with --eta."
+        )
+    elif training.method == "gd" and training.eta is None:
         notes.append("The step size is 1 / (top eigenvalue + weight decay). Set it with --eta.")
     if training.momentum:
         notes.append("Momentum can make the error ring, and the shape counts that as a turn.")

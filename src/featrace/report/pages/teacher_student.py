@@ -13,6 +13,7 @@ from featrace.runs.record import Run
 
 _TIME_NAMES = {"flow": "time", "gd": "step", "ridge": "1 / penalty", "slides": "time"}
 _ERROR = "test error"
+_FEW_TIMES, _MOST_POINTS = 15, 25
 
 
 def context(run: Run) -> dict[str, Any]:
@@ -21,6 +22,8 @@ def context(run: Run) -> dict[str, Any]:
         "curve": _curve(run, time),
         "race": race_plot(run.race, title="The race", xlabel=time, ylabel="fraction learned"),
     }
+    if "classification_error" in tables["curve"]:
+        figures["classification"] = _classification(run, time)
     for name, column, title in (
         ("alone", "arm", "Fast, slow and both"),
         ("methods", "method", "Exact and approximate"),
@@ -35,25 +38,43 @@ def context(run: Run) -> dict[str, Any]:
         alpha = tables["alpha_map"].pivot(index="alpha", columns="t", values="test_error")
         figures["decay_map"] = error_map(decay, "time", "weight decay", _ERROR, "Decay and time")
         figures["alpha_map"] = error_map(alpha, "time", "n / d", _ERROR, "Samples and time")
-        figures["alpha"] = _model_wise(alpha)
+        figures["alpha"] = _sample_wise(alpha)
     return {"figures": {name: embed(axes) for name, axes in figures.items()}}
 
 
 def _curve(run: Run, time: str) -> Axes:
     axes, curve = panel(time, "error", "The learning curve", 3.7), run.tables["curve"]
     curve = curve.sort_values("t")
-    marker = "o" if len(curve) < 15 else ""
+    marker = "o" if len(curve) < _FEW_TIMES else ""
     axes.plot(curve["t"], curve["test_error"], marker=marker, label=_ERROR)
     axes.plot(
         curve["t"], curve["train_loss"], "--", marker=marker, color=GREY, label="training loss"
     )
-    if "simulated" in run.tables:
-        drawn = run.tables["simulated"].iloc[:: len(curve) // 25 + 1]
-        spread = 2 * drawn["test_error_se"].fillna(0)
-        axes.errorbar(drawn["t"], drawn["test_error"], spread, fmt=".", lw=1, label="simulated")
+    _simulated(axes, run, "test_error")
+    if "full_batch_error" in curve:
+        axes.plot(curve["t"], curve["full_batch_error"], ":", label="with the full batch")
     log_steps(axes, curve["t"])
     legend_below(axes, 3)
     return axes
+
+
+def _classification(run: Run, time: str) -> Axes:
+    axes = panel(time, "share of wrong signs", "The classification error", 3.7)
+    curve = run.tables["curve"].sort_values("t")
+    marker = "o" if len(curve) < _FEW_TIMES else ""
+    axes.plot(curve["t"], curve["classification_error"], marker=marker, label="exact")
+    _simulated(axes, run, "classification_error")
+    log_steps(axes, curve["t"])
+    legend_below(axes, 3)
+    return axes
+
+
+def _simulated(axes: Axes, run: Run, column: str) -> None:
+    if "simulated" in run.tables:
+        drawn = run.tables["simulated"]
+        drawn = drawn.iloc[:: len(drawn) // _MOST_POINTS + 1]
+        spread = 2 * drawn[f"{column}_se"].fillna(0)
+        axes.errorbar(drawn["t"], drawn[column], spread, fmt=".", lw=1, label="simulated")
 
 
 def _arms(table: pd.DataFrame, column: str, title: str) -> Axes:
@@ -82,8 +103,8 @@ def _plane(table: pd.DataFrame) -> Axes:
     return axes
 
 
-def _model_wise(grid: pd.DataFrame) -> Axes:
-    axes = panel("n / d", _ERROR, "Model-wise double descent")
+def _sample_wise(grid: pd.DataFrame) -> Axes:
+    axes = panel("n / d", _ERROR, "Sample-wise double descent")
     for position in (0.3, 0.55, 1):
         time = grid.columns[round(position * (len(grid.columns) - 1))]
         axes.plot(grid.index, grid[time], label=f"t = {time:.2g}")

@@ -82,14 +82,31 @@ def heavy_ball_rule(
     This inverts the z-transform of the iteration, with z = exp(zeta). Poles lie on the real axis
     and on |z| = sqrt(momentum); the path runs from z = 1 to z = -1 between them and |z| = 1.
     """
+    zeta, slope, penalties = _heavy_ball_path(eta, momentum, steps.max())
+    measure = EXACT.spacing / (2j * np.pi) * np.exp(zeta) * slope / np.expm1(zeta)
+    return weight_decay + penalties, _weights(steps, zeta, measure)
+
+
+def step_contour(
+    top: float, eta: float, momentum: float, weight_decay: float, longest: float
+) -> tuple[Contour, Array]:
+    """A contour on which the iteration contracts, and the log of its larger root at each node."""
+    if momentum == 0:
+        contour = disc_contour(top, eta, longest, weight_decay)
+        return contour, log1p(eta * (contour.penalties - weight_decay))
+    zeta, slope, penalties = _heavy_ball_path(eta, momentum, longest)
+    stretch = (np.exp(zeta) - momentum * np.exp(-zeta)) / eta
+    return Contour(weight_decay + penalties, EXACT.spacing / (2j * np.pi) * stretch * slope), zeta
+
+
+def _heavy_ball_path(eta: float, momentum: float, longest: float) -> tuple[Array, Array, Array]:
+    """zeta, its slope along the path, and the penalty at which z = exp(zeta) is a root."""
     width = min(1.0, -math.log(momentum) / np.pi)
-    cut = math.log(EXACT.tail / max(steps.max(), 1))
+    cut = math.log(EXACT.tail / max(longest, 1))
     q = np.arange(cut, np.pi / width - math.log(EXACT.tail), EXACT.spacing) + 0.25j * np.pi
     zeta = 1j * width * (_softplus(q) - _softplus(q - np.pi / width))
     slope = 1j * width * (np.exp(-_softplus(-q)) - np.exp(-_softplus(np.pi / width - q)))
-    penalties = np.expm1(zeta) * (1 - momentum * np.exp(-zeta)) / eta
-    measure = EXACT.spacing / (2j * np.pi) * np.exp(zeta) * slope / np.expm1(zeta)
-    return weight_decay + penalties, _weights(steps, zeta, measure)
+    return zeta, slope, np.expm1(zeta) * (1 - momentum * np.exp(-zeta)) / eta
 
 
 def _weights(times: Array, rates: Array, factors: Array) -> Array:

@@ -17,7 +17,7 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.errors import InputError
-from featrace.theory.descent import contours
+from featrace.theory.descent import contours, minibatch
 from featrace.theory.descent.model import Curves, TeacherStudent, Training
 from featrace.theory.descent.resolvent import effective_penalty
 from featrace.theory.descent.slides import uncoupled_penalties
@@ -36,20 +36,24 @@ def learning_curves(
     *,
     eta: float | None = None,
     momentum: float = 0.0,
+    batch_share: float = 1.0,
     groups: Sequence[int] | Array | None = None,
 ) -> Curves:
     """R, Q, test error and training loss at `times`.
 
     `method` is "flow", "gd" (times count steps), "ridge" (penalty weight_decay + 1/t), or "slides"
-    (the talk's closed form, an approximation to ridge). `groups` gives each block a label; blocks
-    with one label are then reported as one, which is faster for a long spectrum.
+    (the talk's closed form, an approximation to ridge). With "gd", `batch_share` is the share of
+    the samples that each step draws. `groups` gives each block a label; blocks with one label are
+    then reported as one, which is faster for a long spectrum.
 
     >>> model = TeacherStudent(alpha=2, noise=0.5)  # ends at noise^2 / (2 (alpha - 1))
     >>> learning_curves(model, [0, 1e6]).test_error.round(6)
     array([0.5  , 0.125])
     """
-    training = Training(method, eta, momentum)
+    training = Training(method, eta, momentum, batch_share)
     t = training.checked_times(times)
+    if batch_share < 1:
+        return _minibatch_curves(model, t, training, groups)
     if method in ("ridge", "slides"):
         return _ridge_curves(model, t, method, _membership(model, groups))
     if method == "flow" and len(model.shares) <= _FEW_BLOCKS:
@@ -128,6 +132,25 @@ def _quadratic_form(weights: Array, kernel: Array) -> Array:
     real_kernel = np.stack([conjugate + plain, 1j * (conjugate - plain)], axis=1).view(float)
     parts, rows = weights.view(float), 2 * len(plain)
     return np.asarray(2 * np.vecdot(parts[:, :rows], parts @ real_kernel.reshape(rows, -1).T))
+
+
+def _minibatch_curves(
+    model: TeacherStudent, t: Array, training: Training, groups: Sequence[int] | Array | None
+) -> Curves:
+    eta, momentum = minibatch.step_size(model, training), training.momentum
+    steps = minibatch.steps_to_solve_on(t, momentum)
+    mean = learning_curves(model, steps, "gd", eta=eta, momentum=momentum, groups=groups)
+    noise = minibatch.batch_noise(model, training, eta, steps, 2 * mean.train_loss)
+    asked = np.searchsorted(steps, t)
+    added = noise.Q_block[asked] @ _membership(model, groups).T
+    return Curves(
+        t=t,
+        R_block=mean.R_block[asked],
+        Q_block=mean.Q_block[asked] + added,
+        test_error_block=mean.test_error_block[asked] + added / 2,
+        learned=mean.learned[asked],
+        train_loss=noise.residual[asked] / 2,
+    )
 
 
 def _ridge_curves(model: TeacherStudent, t: Array, method: str, member: Array) -> Curves:

@@ -7,6 +7,7 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.errors import InputError
+from featrace.theory.descent.minibatch import step_size
 from featrace.theory.descent.model import (
     Curves,
     TeacherStudent,
@@ -14,6 +15,11 @@ from featrace.theory.descent.model import (
     check_number,
     check_stable,
 )
+
+# Mini-batch steps are taken one by one, where the other methods jump to any time.
+MOST_BATCH_STEPS = 10**6
+# Far above any weight that the least scale and the largest noise call for.
+_DIVERGED = 1e30
 
 
 @dataclass(frozen=True)
@@ -68,6 +74,7 @@ def simulate_curves(
     *,
     eta: float | None = None,
     momentum: float = 0.0,
+    batch_share: float = 1.0,
     d: int = 100,
     draws: int = 20,
     seed: int = 0,
@@ -76,16 +83,20 @@ def simulate_curves(
 
     "slides" is a formula for ridge, so it is simulated as ridge.
     """
-    training = Training(method, eta, momentum)
+    training = Training(method, eta, momentum, batch_share)
     t = training.checked_times(times)
     check_number(d, "--d", 1, 20_000, whole=True)
     check_number(draws, "--draws", 1, 1e6, whole=True)
     check_number(seed, "--seed", 0, 2**63, whole=True)
-    step = training.step_size(model) if method == "gd" else 0.0
+    step = step_size(model, training) if method == "gd" else 0.0
     generator = np.random.default_rng(int(seed))
     runs = []
     for _ in range(int(draws)):
         sample = draw_sample(model, int(d), generator)
+        if batch_share < 1:
+            students = _descend_in_batches(sample, t, training, step, model.weight_decay, generator)
+            runs.append(sample.score(t, students))
+            continue
         left, singular, right = np.linalg.svd(sample.inputs, full_matrices=False)
         # Hidden blocks leave singular values of rounding size, which a long run would fit.
         singular = np.where(singular > 1e-13 * singular[0], singular, 0)
@@ -105,6 +116,49 @@ def simulate_curves(
 def stack_draws(runs: Sequence[Curves]) -> Curves:
     names = [field.name for field in fields(Curves) if field.name != "t"]
     return Curves(runs[0].t, **{name: np.stack([getattr(r, name) for r in runs]) for name in names})
+
+
+def _descend_in_batches(
+    sample: Sample,
+    steps: Array,
+    training: Training,
+    eta: float,
+    weight_decay: float,
+    generator: np.random.Generator,
+) -> Array:
+    """The weights (steps, d). Each batch is drawn afresh, and holds no sample twice."""
+    n, d = sample.inputs.shape
+    size = round(training.batch_share * n)
+    if size < 1:
+        raise InputError(
+            f"--batch-share {training.batch_share:g} of {n:,} samples is an empty batch. "
+            "Give a larger share, or a larger --d."
+        )
+    if steps.max() > MOST_BATCH_STEPS:
+        raise InputError(
+            f"Mini-batches are simulated step by step, for at most {MOST_BATCH_STEPS:,} steps. "
+            "Give earlier --times, or leave --d out."
+        )
+    check_stable(
+        eta, np.linalg.norm(sample.inputs, 2) ** 2 + weight_decay, training.momentum, "--eta"
+    )
+    stops, places = np.unique(steps.astype(int), return_inverse=True)
+    weights, velocity, path = np.zeros(d), np.zeros(d), []
+    with np.errstate(over="ignore", invalid="ignore"):
+        for stretch in np.diff(stops, prepend=0):
+            for _ in range(stretch):
+                batch = generator.permutation(n)[:size]
+                inputs = sample.inputs[batch]
+                gradient = n / size * (inputs @ weights - sample.labels[batch]) @ inputs
+                velocity = training.momentum * velocity - eta * (gradient + weight_decay * weights)
+                weights = weights + velocity
+            path.append(weights)
+    if not np.abs(weights).max() < _DIVERGED:
+        raise InputError(
+            f"With --eta {eta:g}, a simulated run diverged: at this size, the step is too near the "
+            "largest stable one. Give a smaller --eta, or a larger --d."
+        )
+    return np.array(path)[places]
 
 
 def _descend(curvature: Array, steps: Array, eta: float, momentum: float) -> Array:

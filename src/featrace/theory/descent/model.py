@@ -13,6 +13,8 @@ from featrace.errors import InputError, nearest_names
 METHODS = ("flow", "gd", "ridge", "slides")
 # Quadrature nodes grow like 1 / (1 - momentum), and the work like their square.
 MAX_MOMENTUM = 0.995
+# With mini-batches the number of steps that are solved for grows in the same way.
+MAX_BATCH_MOMENTUM = 0.99
 LONGEST_TIME = 1e18
 
 
@@ -79,11 +81,15 @@ class TeacherStudent:
 
 @dataclass(frozen=True)
 class Training:
-    """A method and, for "gd", its step: w <- w - eta * gradient + momentum * (w - previous w)."""
+    """A method and, for "gd", its step: w <- w - eta * gradient + momentum * (w - previous w).
+
+    With a `batch_share` under 1, each step estimates the gradient from that share of the samples.
+    """
 
     method: str = "flow"
     eta: float | None = None
     momentum: float = 0.0
+    batch_share: float = 1.0
 
     def __post_init__(self) -> None:
         if self.method not in METHODS:
@@ -97,6 +103,17 @@ class Training:
             raise InputError(
                 f"--eta and --momentum have no meaning for --method {self.method}. "
                 "Add --method gd, or leave them out."
+            )
+        check_number(self.batch_share, "--batch-share", 1e-9, 1)
+        if self.batch_share < 1 and self.method != "gd":
+            raise InputError(
+                f"--batch-share has no meaning for --method {self.method}, which takes no steps. "
+                "Add --method gd, or leave it out."
+            )
+        if self.batch_share < 1 and self.momentum > MAX_BATCH_MOMENTUM:
+            raise InputError(
+                f"With --batch-share, --momentum is at most {MAX_BATCH_MOMENTUM}. Lower it, or "
+                "use the full batch."
             )
 
     def step_size(self, model: TeacherStudent) -> float:
@@ -143,18 +160,31 @@ class Curves:
         """(1 + Q - 2R) / 2, on labels without noise."""
         return np.asarray(self.test_error_block.sum(axis=-1))
 
+    @property
+    def classification_error(self) -> Array:
+        """arccos(R / sqrt(Q)) / pi: how often the student's sign is not the teacher's.
+
+        A student that is still 0 guesses, and errs half the time.
+        """
+        cosine = np.divide(self.R, np.sqrt(self.Q), out=np.zeros_like(self.R), where=self.Q > 0)
+        return np.asarray(np.arccos(cosine.clip(-1, 1)) / np.pi)
+
 
 def check_stable(step: float, curvature: float, momentum: float, flag: str) -> None:
     """Contour sums stay finite where training diverges, so they cannot be left to show it."""
     limit = 2 * (1 + momentum) / curvature
     if step >= limit:
-        # Rounded down, so that the value named is itself accepted.
-        unit = 10.0 ** (math.floor(math.log10(limit)) - 3)
-        largest = math.floor(limit * (1 - 1e-9) / unit) * unit
-        raise InputError(
-            f"{flag} {step:g} is unstable: training would diverge. The largest stable step size "
-            f"is {largest:.4g}. Give a smaller one, or leave {flag} out."
-        )
+        raise unstable(step, limit, flag)
+
+
+def unstable(step: float, limit: float, flag: str) -> InputError:
+    # Rounded down, so that the value named is itself accepted.
+    unit = 10.0 ** (math.floor(math.log10(limit)) - 3)
+    largest = math.floor(limit * (1 - 1e-9) / unit) * unit
+    return InputError(
+        f"{flag} {step:g} is unstable: training would diverge. The largest stable step size "
+        f"is {largest:.4g}. Give a smaller one, or leave {flag} out."
+    )
 
 
 def check_number(value: object, flag: str, low: float, high: float, *, whole: bool = False) -> None:
