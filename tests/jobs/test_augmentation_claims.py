@@ -7,7 +7,6 @@ from featrace.jobs.reproduce.claims.augmentation import CLAIMS, theorem_3, theor
 
 # Where the paper's text is wrong, these checks are the ones that must fail.
 DIFFERENCES = {
-    "spurious-feature": ["exponent of the time in n"],
     "linear-cutoff": ["largest ratio over the least"],
 }
 
@@ -20,6 +19,7 @@ def failures(finding):
 def test_verdicts(claim):
     finding = claim.test("smoke", 0)
     assert failures(finding) == DIFFERENCES.get(claim.name, [])
+    assert bool(finding.errata) == (claim.name == "spurious-feature")
     assert all(np.isfinite(check.value) for check in finding.checks)
     for series in (series for panel in finding.panels for series in panel.series):
         assert len(series.x) == len(series.y)

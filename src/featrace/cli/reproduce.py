@@ -34,6 +34,10 @@ def command(
         Path | None,
         typer.Option(metavar="DIR", help="CIFAR-10: an image folder or the binary archive."),
     ] = None,
+    curves: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The ResNet18 curves that Pezeshki et al. published."),
+    ] = None,
     download: Annotated[
         bool, typer.Option("--download", help="Without --data, fetch CIFAR-10 (170 MB) once.")
     ] = False,
@@ -62,7 +66,7 @@ def command(
     options |= {"estimate": estimate, "device": device, "workers": workers, "scheduler": scheduler}
     run = execute(
         lambda folder: reproduce(
-            claims or (), **options, fresh=fresh, out=folder, overwrite=overwrite
+            claims or (), **options, curves=curves, fresh=fresh, out=folder, overwrite=overwrite
         ),
         "reproduce",
         out,

@@ -43,16 +43,23 @@ def margins(logits: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     return logits.gather(1, column)[:, 0] - highest, rival
 
 
-def q_penalty(logits: Tensor, labels: Tensor | None = None) -> Tensor:
+def q_penalty(logits: Tensor, labels: Tensor | None = None, *, centred: bool = False) -> Tensor:
     """Q on this batch, to add to a loss: `loss + 0.01 * q_penalty(logits, labels)`.
 
-    Without labels, it is the mean squared difference between two classes' logits, which is the
-    same number when there are two classes.
+    Args:
+        logits: (batch, classes), or (batch,) for one logit and two classes.
+        labels: A class index for each row. Without labels, Q is the mean squared difference
+            between two classes' logits, which is the same number when there are two classes.
+        centred: Give Q - R^2, the variance of the margin, which is what the authors penalise in
+            their network. It needs labels.
 
-    >>> float(q_penalty(torch.tensor([[2.0, -1.0], [0.0, 1.0]])))
-    5.0
+    >>> logits = torch.tensor([[2.0, -1.0], [0.0, 1.0]])
+    >>> float(q_penalty(logits)), float(q_penalty(logits, torch.tensor([0, 1]), centred=True))
+    (5.0, 1.0)
     """
     logits = class_logits(logits)
+    if labels is None and centred:
+        raise InputError("q_penalty needs the labels for centred=True: a margin depends on them.")
     if labels is None:
         return 2 * logits.var(dim=1).mean()
     if labels.numel() != len(logits):
@@ -60,4 +67,7 @@ def q_penalty(logits: Tensor, labels: Tensor | None = None) -> Tensor:
             f"q_penalty got {len(logits)} rows of logits and labels of shape "
             f"{tuple(labels.shape)}. Give one class index for each row."
         )
-    return margins(logits, labels.reshape(-1).long())[0].square().mean()
+    margin = margins(logits, labels.reshape(-1).long())[0]
+    if centred:
+        margin = margin - margin.mean()
+    return margin.square().mean()

@@ -5,10 +5,7 @@ from featrace.jobs.reproduce.claims.double_descent import CLAIMS, q_penalty, sha
 from featrace.teacher_student import OutputPenalty
 from featrace.theory.descent.finite import draw_sample
 
-FAILING = {
-    "closed-form": {"as printed, against gradient flow", "as printed, against ridge"},
-    "decay-map": {"middle decay"},
-}
+FAILING = {"closed-form": {"mended, against ridge"}}
 
 
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.name)

@@ -11,6 +11,7 @@ from featrace.jobs.reproduce.experiments.spurious_row import RowCue
 from featrace.jobs.reproduce.experiments.unbalanced_views import sample
 from featrace.plant.patterns import add_row
 from featrace.training import loop
+from featrace.training.batches import predict
 
 
 def shown(images, rows, marked, pattern, augmentation):
@@ -79,6 +80,7 @@ def test_label_noise_has_its_stated_share():
         ),
         ("unbalanced-views", "conv1d", 600, 10, 0.05, [0.1] * 100 + [0.01] * 100),
         ("network-double-descent", "resnet18", 50_000, 5, 10**-0.1, [1e-4] * 1000),
+        ("margin-penalty", "resnet18", 50_000, 5, 0, [1e-4] * 1000),
     ],
 )
 def test_paper_scale_has_the_published_settings_and_takes_steps(
@@ -94,6 +96,23 @@ def test_paper_scale_has_the_published_settings_and_takes_steps(
     short = replace(last, n_train=few, n_test=4, recipe={**last.recipe, "epochs": 2})
     result = bench.run_training(CLAIMS[name].experiment, short, None, "cpu")
     assert 0 <= np.max(result.get("accuracy", result.get("test_error"))) <= 1
+
+
+def test_the_penalty_narrows_the_margins_of_a_two_class_network(monkeypatch):
+    spreads = []
+
+    def spread(model, images, labels):
+        logits = predict(model, images)
+        spreads.append(np.var((2 * labels - 1) * (logits[:, 1] - logits[:, 0])))
+        return 1.0
+
+    monkeypatch.setattr(noisy_labels, "accuracy", spread)
+    last = []
+    for training in CLAIMS["margin-penalty"].plan("smoke", 0)[:2]:
+        longer = replace(training, recipe={**training.recipe, "epochs": 20})
+        bench.run_training("noisy_labels", longer, None, "cpu")
+        last.append(spreads[-1])
+    assert last[1] < last[0] / 3
 
 
 def test_a_training_that_is_stopped_goes_on_to_the_same_curve(tmp_path, monkeypatch):

@@ -44,10 +44,12 @@ def test_smoke_runs_every_claim_but_gives_trained_ones_no_verdict(cli, open_repo
     assert len(CLAIMS) == sum(len(part.CLAIMS) for part in (augmentation, double_descent, networks))
     run, text = Run.load("run"), open_report("run/report.html")
     for claim in summary["claims"]:
-        assert claim["source"] and claim["expected"] and claim["name"] in text
+        assert claim["source"] and claim["expected"] and claim["choices"] and claim["name"] in text
+        assert all(erratum[:20] in text for erratum in claim["errata"])
         if CLAIMS[claim["name"]] in networks.CLAIMS:
             assert claim["verdict"] == "not-run"
-            assert len(run.tables[claim["name"]]) == len(CLAIMS[claim["name"]].plan("smoke", 0))
+            if claim["name"] != "network-decay-map":
+                assert len(run.tables[claim["name"]]) == len(CLAIMS[claim["name"]].plan("smoke", 0))
         else:
             assert claim["verdict"] in ("holds", "differs")
             assert claim["panels"]

@@ -12,10 +12,11 @@ from featrace.jobs.publish import publish
 from featrace.jobs.reproduce.catalogue import AnyClaim, select
 from featrace.jobs.reproduce.cells import theory_cell, training_cells
 from featrace.jobs.reproduce.cifar import find_cifar, load_cifar
-from featrace.jobs.reproduce.claim import Claim, Scale
+from featrace.jobs.reproduce.claim import Claim, Scale, Verdict
 from featrace.jobs.reproduce.cost import estimated_hours
 from featrace.jobs.reproduce.judge import judge, trainings
-from featrace.jobs.reproduce.record import figures_table, not_run
+from featrace.jobs.reproduce.published import AUTHORS_FILE, PublishedClaim, find_curves, read_curves
+from featrace.jobs.reproduce.record import figures_table, finding_as_data, not_run
 from featrace.jobs.reproduce.trained import TrainedClaim
 from featrace.jobs.sweep.cells import Cell, Outcome
 from featrace.jobs.sweep.engine import Execution, run_cells
@@ -26,14 +27,18 @@ from featrace.runs.folder import claim as claim_folder
 from featrace.runs.record import Run, new_run
 
 _NO_DATA = "It needs CIFAR-10. Pass --data with a copy, or --download to fetch it (170 MB)."
+_NO_CURVES = (
+    f"It needs the authors' published curves. Pass --curves with {AUTHORS_FILE} from their "
+    "repository, or with a table of weight_decay, epoch and test_error."
+)
 
 
 @dataclass
 class _Plan:
-    """By claim: its cells, why it will not run, and what to say of the data that it uses."""
+    """By claim: its cells, or else its finding, and what to say of the data that it uses."""
 
     cells: dict[str, list[Cell]] = field(default_factory=dict)
-    skipped: dict[str, str] = field(default_factory=dict)
+    settled: dict[str, dict[str, Any]] = field(default_factory=dict)
     data_notes: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
 
@@ -42,6 +47,7 @@ def reproduce(
     *,
     scale: Scale = "laptop",
     data: PathLike | None = None,
+    curves: PathLike | None = None,
     download: bool = False,
     estimate: bool = False,
     device: str = "auto",
@@ -54,8 +60,9 @@ def reproduce(
 ) -> Run:
     """Test the named claims, or the groups "theory" and "networks"; by default, all.
 
-    `data` is CIFAR-10; nothing is fetched unless `download`. `estimate` gives the paper scale's
-    cost and runs nothing. The rest is as in `sweep`, and an interrupted run goes on from `out`.
+    `data` is CIFAR-10; nothing is fetched unless `download`. `curves` is the file of ResNet18
+    curves that Pezeshki et al. published. `estimate` gives the paper scale's cost and runs nothing.
+    The rest is as in `sweep`, and an interrupted run goes on from `out`.
     """
     chosen = select([claims] if isinstance(claims, str) else claims)
     if scale not in get_args(Scale):
@@ -65,11 +72,12 @@ def reproduce(
     execution = _execution(chosen, scale, device, workers, scheduler)
     with claim_folder(out, overwrite) as folder:
         path = find_cifar(data, download and any(_needs_cifar(claim, scale) for claim in chosen))
-        plan = _plan(chosen, scale, seed, path, device, estimate)
+        published = find_curves(curves, path)
+        plan = _plan(chosen, scale, seed, path, published, device, estimate)
         work, earlier = open_work(folder, fresh)
         hours = _announce_cost(plan, earlier, device) if scale == "paper" else {}
         if estimate:
-            plan.skipped = {claim.name: "Only its cost was estimated." for claim in chosen}
+            plan.settled = {each.name: not_run("Only its cost was estimated.") for each in chosen}
             plan.cells.clear()
         cells = [cell for group in plan.cells.values() for cell in group]
         outcomes = run_cells(cells, earlier, work, execution)
@@ -85,6 +93,7 @@ def reproduce(
             "claims": [c.name for c in chosen],
             "scale": scale,
             "data": path,
+            "curves": published,
             "device": device,
         }
         run = new_run("reproduce", settings=settings, seed=seed, findings=findings, tables=tables)
@@ -115,6 +124,7 @@ def _plan(
     scale: Scale,
     seed: int,
     path: str | None,
+    published: str | None,
     device: str,
     estimate: bool,
 ) -> _Plan:
@@ -123,16 +133,25 @@ def _plan(
         if isinstance(claim, Claim):
             plan.cells[claim.name] = [theory_cell(claim, scale, seed)]
             continue
+        if isinstance(claim, PublishedClaim):
+            plan.settled[claim.name] = _read_and_judge(claim, published)
+            continue
         digest = None
         if _needs_cifar(claim, scale):
             cifar = load_cifar(path)
             if scale != "smoke" and not estimate and (shortfall := cifar.shortfall()):
                 partial = f"It needs all of CIFAR-10, and --data has {shortfall}."
-                plan.skipped[claim.name] = partial if path else _NO_DATA
+                plan.settled[claim.name] = not_run(partial if path else _NO_DATA)
                 continue
             digest, plan.data_notes[claim.name] = cifar.digest, cifar.notes
         plan.cells[claim.name] = training_cells(claim, scale, seed, path, digest, device)
     return plan
+
+
+def _read_and_judge(claim: PublishedClaim, curves: str | None) -> dict[str, Any]:
+    if curves is None:
+        return not_run(_NO_CURVES)
+    return finding_as_data(claim.judge(read_curves(curves)))
 
 
 def _announce_cost(plan: _Plan, earlier: Mapping[str, Outcome], device: str) -> dict[str, float]:
@@ -153,13 +172,15 @@ def _findings(
     found, entries, tables = {}, [], {}
     for claim in chosen:
         cells = plan.cells.get(claim.name, [])
-        finding = (
-            judge(claim, scale, cells, outcomes) if cells else not_run(plan.skipped[claim.name])
-        )
+        if isinstance(claim, PublishedClaim) or not cells:
+            finding = plan.settled[claim.name]
+        else:
+            finding = judge(claim, scale, cells, outcomes)
         found[claim.name] = finding
         notes = plan.data_notes.get(claim.name, ()) if finding["checks"] else ()
         entries.append(
             {"name": claim.name, "source": claim.source, "expected": claim.expected}
+            | {"choices": claim.choices}
             | {key: value for key, value in finding.items() if key != "points"}
             | {"setting": " ".join([finding["setting"], *notes])}
             | {"seconds": sum(outcomes[cell.key].seconds for cell in cells)}
@@ -169,7 +190,7 @@ def _findings(
     verdicts = Counter(entry["verdict"] for entry in entries)
     findings = {
         "claims": entries,
-        "verdicts": {verdict: verdicts[verdict] for verdict in ("holds", "differs", "not-run")},
+        "verdicts": {verdict: verdicts[verdict] for verdict in get_args(Verdict)},
         "failed": sum(outcome.failure is not None for outcome in outcomes.values()),
         "notes": list(dict.fromkeys(note for notes in plan.data_notes.values() for note in notes)),
     }

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from featrace.errors import InputError, nearest_names
 from featrace.jobs.reproduce.claim import Claim
 from featrace.jobs.reproduce.claims import augmentation, double_descent, networks
+from featrace.jobs.reproduce.published import PublishedClaim
 from featrace.jobs.reproduce.trained import TrainedClaim
 
-AnyClaim = Claim | TrainedClaim
+AnyClaim = Claim | TrainedClaim | PublishedClaim
 
 _ALL: tuple[AnyClaim, ...] = (*augmentation.CLAIMS, *double_descent.CLAIMS, *networks.CLAIMS)
 CLAIMS = {claim.name: claim for claim in _ALL}

@@ -13,6 +13,8 @@ from featrace.jobs.sweep.job import Job
 
 _THEORY = Job("theory", f"{__name__}:run_theory")
 _TRAINING = Job("training", "featrace.jobs.reproduce.experiments.bench:run_training")
+# A theory cell holds its verdict. Raise this when the rules change, so that none is reused.
+_RULES = 2
 
 
 def run_theory(name: str, scale: Scale, seed: int) -> dict[str, Any]:
@@ -23,7 +25,7 @@ def run_theory(name: str, scale: Scale, seed: int) -> dict[str, Any]:
 
 def theory_cell(claim: Claim, scale: Scale, seed: int) -> Cell:
     settings = {"name": claim.name, "scale": scale, "seed": seed}
-    return Cell(cell_key(f"theory {version('featrace')}", settings), _THEORY, settings)
+    return Cell(cell_key(f"theory {version('featrace')} {_RULES}", settings), _THEORY, settings)
 
 
 def training_cells(

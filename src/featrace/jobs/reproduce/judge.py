@@ -5,14 +5,17 @@ from typing import Any
 
 import pandas as pd
 
-from featrace.jobs.reproduce.catalogue import AnyClaim
 from featrace.jobs.reproduce.claim import Claim, Scale
 from featrace.jobs.reproduce.record import finding_as_data, not_run
+from featrace.jobs.reproduce.trained import TrainedClaim
 from featrace.jobs.sweep.cells import Cell, Outcome
 
 
 def judge(
-    claim: AnyClaim, scale: Scale, cells: Sequence[Cell], outcomes: Mapping[str, Outcome]
+    claim: Claim | TrainedClaim,
+    scale: Scale,
+    cells: Sequence[Cell],
+    outcomes: Mapping[str, Outcome],
 ) -> dict[str, Any]:
     """No verdict rests on part of a claim's cells: those that failed need not be a fair sample."""
     failures = [failure for cell in cells if (failure := outcomes[cell.key].failure)]

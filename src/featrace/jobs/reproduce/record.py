@@ -22,9 +22,13 @@ def finding_as_data(finding: Finding) -> dict[str, Any]:
     data: dict[str, Any] = plain(
         {
             "measured": finding.measured,
-            "verdict": "holds" if all(check.passed for check in finding.checks) else "differs",
+            "verdict": finding.verdict,
+            "errata": finding.errata,
             "setting": finding.setting,
-            "checks": [vars(check) | {"passed": check.passed} for check in finding.checks],
+            "checks": [
+                vars(check) | {"passed": check.passed, "outcome": outcome}
+                for check, outcome in zip(finding.checks, finding.outcomes, strict=True)
+            ],
             "panels": [_layout(panel) for panel in finding.panels],
             "points": [
                 (number, *point)
@@ -37,7 +41,7 @@ def finding_as_data(finding: Finding) -> dict[str, Any]:
 
 
 def not_run(reason: str) -> dict[str, Any]:
-    empty = {"setting": "", "checks": [], "panels": [], "points": []}
+    empty = {"setting": "", "errata": [], "checks": [], "panels": [], "points": []}
     return {"measured": reason, "verdict": "not-run", "reason": reason} | empty
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from featrace.jobs.reproduce.claim import Finding, Scale
+from featrace.jobs.reproduce.claim import Finding, Scale, Statement
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,13 @@ class Training:
 
 
 @dataclass(frozen=True)
-class TrainedClaim:
+class TrainedClaim(Statement):
     """`experiment` names a module of `experiments`, so that listing claims needs no torch.
 
     `judge` gets a row for each training: its arm, its seed and what the experiment returned.
     `cifar_scales` are the scales at which it trains on CIFAR-10.
     """
 
-    name: str
-    source: str
-    expected: str
     experiment: str
     plan: Callable[[Scale, int], Sequence[Training]]
     judge: Callable[[pd.DataFrame, Scale], Finding]

@@ -1,6 +1,6 @@
 """What every experiment is given, and the steps that they share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -17,6 +17,9 @@ from featrace.training.augmentations import windows
 from featrace.training.batches import choose_device, predict
 from featrace.training.loop import Recipe, fit
 from featrace.training.models import build_model, seeded
+
+# Inputs, and their labels.
+Labelled = tuple[Array, Array]
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,19 @@ def run_training(
 
 def accuracy(model: nn.Module, inputs: Array, labels: Array) -> float:
     return float(np.mean(predict(model, inputs).argmax(axis=1) == labels))
+
+
+def pooled_network(channels: int, stages: Sequence[tuple[int, int]], n_classes: int) -> nn.Module:
+    """A 3 x 3 convolution for each (width, stride) in `stages`, then an average over positions."""
+    layers: list[nn.Module] = []
+    for width, stride in stages:
+        convolution = nn.Conv2d(channels, width, 3, stride, padding=1, bias=False)
+        layers += [convolution, nn.BatchNorm2d(width), nn.ReLU(inplace=True)]
+        channels = width
+    head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(channels, n_classes)]
+    model = nn.Sequential(*layers, *head)
+    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return model
 
 
 def shift(images: Tensor, generator: Generator) -> Tensor:

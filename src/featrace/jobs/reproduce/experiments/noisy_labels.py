@@ -2,25 +2,36 @@
 
 import json
 import math
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Generator, Tensor, nn
+from torch import Generator, Tensor
 
 from featrace.arrays import Array
-from featrace.jobs.reproduce.experiments.bench import Bench, accuracy, shift
+from featrace.jobs.reproduce.experiments.bench import (
+    Bench,
+    Labelled,
+    accuracy,
+    pooled_network,
+    shift,
+)
 from featrace.runs.folder import write_atomically
-from featrace.training.augmentations import flip
+from featrace.training.augmentations import Transform, flip
+from featrace.training.order_parameters import q_penalty
 
 _MEASUREMENTS = 120
-Labelled = tuple[Array, Array]
+_DIGITS_STAGES = ((24, 1), (48, 2), (96, 2))
+_TEN = 10
 
 
-def train(bench: Bench, noise: float, weight_decay: float) -> dict[str, list[float]]:
-    on_digits = bench.training.model == "digits"
-    (images, labels), test = _digits(bench) if on_digits else _cifar(bench)
-    labels = (_replace if on_digits else _shuffle)(labels, noise, bench.generator(1))
-    model = bench.network(10, _digits_network if on_digits else None)
+def train(
+    bench: Bench, noise: float, weight_decay: float, n_classes: int = _TEN, penalty: float = 0.0
+) -> dict[str, list[float]]:
+    """`penalty` times the variance of a batch's margins is added to its loss."""
+    (images, labels), test, transform = prepare(bench, noise, n_classes)
+    on_digits = partial(pooled_network, 1, _DIGITS_STAGES, n_classes)
+    model = bench.network(n_classes, on_digits if bench.training.model == "digits" else None)
     epochs = np.geomspace(1, bench.training.recipe["epochs"], _MEASUREMENTS).round()
     # The checkpoint holds no curve, so the curve is kept beside it.
     log = bench.scratch / "curve.json" if bench.scratch else None
@@ -38,16 +49,38 @@ def train(bench: Bench, noise: float, weight_decay: float) -> dict[str, list[flo
                 write_atomically(log, json.dumps(curve).encode())
         misses.clear()
 
-    transform = shift if on_digits else _shift_and_flip
-    bench.fit(model, images, labels, transform=transform, on_batch=count, on_epoch=measure)
+    def penalise(logits: Tensor, targets: Tensor) -> Tensor:
+        return penalty * q_penalty(logits, targets, centred=True)
+
+    hooks = {"on_batch": count, "on_epoch": measure, "penalty": penalise if penalty else None}
+    bench.fit(model, images, labels, transform=transform, **hooks)
     columns = map(list, zip(*curve.values(), strict=True))
     return dict(zip(("epoch", "train_error", "test_error"), columns, strict=True))
 
 
+def prepare(bench: Bench, noise: float, n_classes: int) -> tuple[Labelled, Labelled, Transform]:
+    """The noisy training set, the clean test set, and the augmentation.
+
+    With two classes, the first five of the ten are set against the last five.
+    """
+    if bench.training.model == "digits":
+        (images, labels), (test_images, test_labels) = _digits(bench)
+        labels, transform = _replace(labels, noise, bench.generator(1)), shift
+    else:
+        (images, labels), (test_images, test_labels) = _cifar(bench)
+        labels, transform = _shuffle(labels, noise, bench.generator(1)), _shift_and_flip
+    merged = _TEN // n_classes
+    return (images, labels // merged), (test_images, test_labels // merged), transform
+
+
 def _cifar(bench: Bench) -> tuple[Labelled, Labelled]:
-    (images, labels), (test_images, test_labels) = bench.cifar.train, bench.cifar.test
-    n, n_test = bench.training.n_train, bench.training.n_test
-    return (images[:n], labels[:n]), (test_images[:n_test], test_labels[:n_test])
+    def some(split: Labelled, n: int) -> Labelled:
+        # A folder lists its images class by class, so the first n would not do.
+        rows = np.sort(bench.generator(0).permutation(len(split[1]))[:n])
+        return split[0][rows], split[1][rows]
+
+    cifar, training = bench.cifar, bench.training
+    return some(cifar.train, training.n_train), some(cifar.test, training.n_test)
 
 
 def _digits(bench: Bench) -> tuple[Labelled, Labelled]:
@@ -77,13 +110,3 @@ def _replace(labels: Array, share: float, generator: np.random.Generator) -> Arr
 
 def _shift_and_flip(images: Tensor, generator: Generator) -> Tensor:
     return flip(shift(images, generator), generator)
-
-
-def _digits_network() -> nn.Module:
-    layers: list[nn.Module] = []
-    for inputs, outputs, stride in ((1, 24, 1), (24, 48, 2), (48, 96, 2)):
-        convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-        layers += [convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)]
-    model = nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(96, 10))
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    return model

@@ -60,5 +60,8 @@ CLAIM = Claim(
     expected="The max-margin classifier learns the first of two views, and the second if its "
     "frequency is well above sigma_xi^2 / sqrt(n d) for n << sigma_xi^2, or else sigma_xi^3 / "
     "(n sqrt(d)).",
+    choices="The corollary hides constants and names no sizes. The noise levels span both "
+    "regimes, and each d puts the second view at its threshold. Only a drift by more than "
+    "a factor of 2 counts against the formula.",
     test=_test,
 )

@@ -51,8 +51,7 @@ def _test(scale: Scale, seed: int) -> Finding:
         " ".join(sentences),
         checks,
         [panel],
-        f"n=100, K=4, C=3 log d, d from 1e4 (written out) to 1e12, {counted(seeds)} each. "
-        "The lemma's open constants are those of featrace.multiview.check_lemma_1.",
+        f"n=100, K=4, C=3 log d, d from 1e4 (written out) to 1e12, {counted(seeds)} each.",
     )
 
 
@@ -61,5 +60,7 @@ CLAIM = Claim(
     source=f"{PAPER}, Lemmas 1 and 1a",
     expected="With C of order log d, five conditions on the inner products at initialisation hold "
     "with high probability, for augmented samples too.",
+    choices='The lemma leaves its constants and "high probability" open. We take the constants of '
+    "featrace.multiview.check_lemma_1, C = 3 log d, and nine draws in ten.",
     test=_test,
 )

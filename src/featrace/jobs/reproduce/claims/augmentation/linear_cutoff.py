@@ -55,5 +55,8 @@ CLAIM = Claim(
     source=f"{shared.PAPER}, section 2.4",
     expected="The mean classifier learns a view if and only if its frequency is above about "
     "sigma_xi^2 / sqrt(n d).",
+    choices="The paper hides constants, and does not restrict n / sigma_xi^2, so we take values "
+    "on both sides of 1. Each d puts the minor view where its error is easy to measure. "
+    "Only a drift by more than a factor of 2 counts against the formula.",
     test=_test,
 )

@@ -18,6 +18,10 @@ _HARMFUL = replace(_BASE, n=200, sigma_xi=2.0, eta=2.0, spurious=(0.9, 0.02))
 _GAPS = (0.4, 0.63, 1.0)
 _SIZES = (48, 96, 192)
 _TOLERANCE = 0.2
+_ERRATUM = (
+    "Equation (7) keeps a factor 1/n that the sum over the samples cancels, and so prints a time n "
+    "times too long. Later in that section, the paper gives the term without it."
+)
 
 
 def _test(scale: Scale, seed: int) -> Finding:
@@ -29,7 +33,7 @@ def _test(scale: Scale, seed: int) -> Finding:
     groups = np.mean([evaluate(train(draw(_HARMFUL, s)), s).by_group for s in seeds], axis=0)
     checks = [
         Check("exponent of the time in the gap", in_gap, -1 - _TOLERANCE, -1 + _TOLERANCE),
-        Check("exponent of the time in n", in_size, 1 - _TOLERANCE, 1 + _TOLERANCE),
+        Check("exponent of the time in n", in_size, -_TOLERANCE, _TOLERANCE),
         Check("error on class -1 samples that carry it", groups[1, 1], low=0.5),
     ]
     as_printed = by_size[0] * np.array(_SIZES) / _SIZES[0]
@@ -39,9 +43,9 @@ def _test(scale: Scale, seed: int) -> Finding:
         "steps, at a gap of 1",
         [
             Series("measured", _SIZES, by_size, style="linked"),
-            Series("equation (7)", _SIZES, as_printed, style="dashed"),
+            Series("equation (7) as printed", _SIZES, as_printed, style="dashed"),
         ],
-        "The sum over the samples that carry it cancels the 1/n that equation (7) keeps.",
+        "Measured at a fixed gap, the time does not grow with n.",
         xscale="log",
         yscale="log",
     )
@@ -55,11 +59,12 @@ def _test(scale: Scale, seed: int) -> Finding:
     )
     return Finding(
         f"The time had exponent {in_gap:.2f} in the gap between the classes (the paper has -1) and "
-        f"{in_size:.2f} in n (the paper has 1). Class -1 samples that carry the feature had test "
+        f"{in_size:.2f} in n (0 once mended). Class -1 samples that carry the feature had test "
         f"error {groups[1, 1]:.2f}, against {groups[1, 0]:.2f} for those without it.",
         checks,
         [time_panel, harm_panel],
         f"q=3, d=1e12, C=32, 16 equal views, {counted(seeds)}. Gaps are as drawn.",
+        errata=[_ERRATUM],
     )
 
 
@@ -76,6 +81,8 @@ CLAIM = Claim(
     name="spurious-feature",
     source=f"{PAPER}, section 3.4",
     expected="A feature whose frequency differs between the classes by a gap is learned in a time "
-    "of order n / (gap sigma_0^(q-2)), and is then used to classify.",
+    "of order 1 / (gap sigma_0^(q-2)), and is then used to classify.",
+    choices="The paper gives orders only. Sixteen equal views make each view slower than the "
+    "spurious feature, so that its time can be measured. An exponent may be off by 0.2.",
     test=_test,
 )

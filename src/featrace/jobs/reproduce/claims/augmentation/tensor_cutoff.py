@@ -69,5 +69,8 @@ CLAIM = Claim(
     source=f"{shared.PAPER}, section 2.4",
     expected="The tensor classifier's cut-off frequency is about sigma_xi^(2q) / sqrt(n d^q), so "
     "it overfits at noise levels where the mean classifier does not.",
+    choices="The paper hides constants and names no sizes. Each noise level puts the minor view "
+    "where its error is easy to measure. Only a drift by more than a factor of 2 counts "
+    "against the formula.",
     test=_test,
 )

@@ -51,5 +51,7 @@ CLAIM = Claim(
     source=f"{PAPER}, Theorem 10",
     expected="With feature noise, every linear classifier errs on at least min(mu, 1 - mu) "
     "min(rho) / P of the samples, while some network makes no error.",
+    choices="The theorem names no sizes. The levels of feature noise keep alpha^q P under 1, "
+    "which the network's half of the proof needs.",
     test=_test,
 )

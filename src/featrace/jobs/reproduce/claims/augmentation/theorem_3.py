@@ -49,7 +49,7 @@ def _test(scale: Scale, seed: int) -> Finding:
             f"{example[:, 1:].mean():.3f} ({shared.counted(seeds[::4])})."
         )
     checks = [
-        Check("largest ratio of Assumption 2", shared.largest_ratio(_CASES), high=1),
+        Check("largest ratio of Assumption 2", shared.largest_ratio(_CASES), high=1, premise=True),
         Check("runs short of the margin", sum(run.status != "margin" for run in every), high=0),
         Check("minor views learned", learned, high=0),
         Check("least test error over time", over_time.min(), low=floor),
@@ -72,7 +72,7 @@ def _test(scale: Scale, seed: int) -> Finding:
         checks,
         [error_panel, time_panel],
         f"Five settings round the tiny preset at d=1e13, with feature noise, all inside "
-        f"Assumption 2; {shared.counted(seeds)} each. The bound's O(1/sqrt(C)) is 1/sqrt(C).",
+        f"Assumption 2; {shared.counted(seeds)} each.",
     )
 
 
@@ -81,5 +81,8 @@ CLAIM = Claim(
     source=f"{shared.PAPER}, Theorem 3",
     expected="Without augmentation, every sample is fitted after about n / (eta sigma_xi^q "
     "sigma_0^(q-2)) steps, and until then the minor views are classified about at chance.",
+    choices="The theorem is asymptotic and names no sizes. Ours were chosen to meet Assumption 2 "
+    "and to vary each factor of the stopping time. Its O(1/sqrt(C)) is read as 1/sqrt(C), "
+    "and an exponent may be off by 0.2.",
     test=_test,
 )

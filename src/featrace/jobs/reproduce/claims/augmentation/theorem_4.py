@@ -37,7 +37,7 @@ def _test(scale: Scale, seed: int) -> Finding:
         f"{slope:.2f}."
     )
     checks = [
-        Check("largest ratio of Assumption 2", shared.largest_ratio(_CASES), high=1),
+        Check("largest ratio of Assumption 2", shared.largest_ratio(_CASES), high=1, premise=True),
         Check("runs short of the margin", sum(run.status != "margin" for run in every), high=0),
         Check("mean test error", errors.mean(), high=_MOST_ERROR),
         Check("exponent of the stopping step", slope, 1 - _TOLERANCE, 1 + _TOLERANCE),
@@ -52,7 +52,7 @@ def _test(scale: Scale, seed: int) -> Finding:
         checks,
         panels,
         f"Five settings round the tiny preset at d=1e13, with feature noise, all inside "
-        f"Assumption 2; {shared.counted(seeds)} each. The bound nK / poly(d) is read as 0.01.",
+        f"Assumption 2; {shared.counted(seeds)} each.",
     )
 
 
@@ -85,5 +85,8 @@ CLAIM = Claim(
     source=f"{shared.PAPER}, Theorem 4",
     expected="With augmentation, every sample is fitted after about K / (eta sigma_0^(q-2)) steps, "
     "and the test error is then close to zero.",
+    choices="The theorem is asymptotic and names no sizes. Ours were chosen to meet Assumption 2 "
+    "and to vary each factor of the stopping time. Its bound nK / poly(d) is read as "
+    "0.01, and an exponent may be off by 0.2.",
     test=_test,
 )

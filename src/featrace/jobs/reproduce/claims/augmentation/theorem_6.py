@@ -37,7 +37,7 @@ def _test(scale: Scale, seed: int) -> Finding:
         f"The mean distance was {mean[2]:.0%} at d = 100 n, and {mean[0]:.0%} at d = 2.5 n.",
         [Check("largest relative distance at d >= 1e6", worst, high=_MOST_DISTANCE)],
         [panel],
-        f"n=100, four views, sigma_xi=3, {counted(seeds)}; the o(1) is taken as 0.",
+        f"n=100, four views, sigma_xi=3, {counted(seeds)}.",
     )
 
 
@@ -58,5 +58,7 @@ CLAIM = Claim(
     source=f"{PAPER}, Theorem 6",
     expected="The max-margin linear classifier is the sum of each view's mean sample, weighted by "
     "n_k / (n_k + sigma_xi^2).",
+    choices="The theorem holds as d grows, and names no sizes. Its o(1) is taken as 0, and is "
+    "checked to 5% from d = 1e6, where the noises are nearly orthogonal.",
     test=_test,
 )

@@ -97,5 +97,9 @@ CLAIM = Claim(
     source=f"{PAPER}, sections 3.1 and 3.2",
     expected="A view is learned in a time of order 1 / (rho sigma_0^(q-2)), and a noise is "
     "memorised in a time of order n / (sigma_xi^q sigma_0^(q-2)).",
+    choices="The paper gives orders only. Each time is measured in a setting where it wins the "
+    "race by far, so that the other does not cut it short. Times are those of gradient "
+    "flow, as in the paper: one step size for all settings would flatten the exponents by "
+    "up to 0.14, and an exponent may be off by 0.1.",
     test=_test,
 )

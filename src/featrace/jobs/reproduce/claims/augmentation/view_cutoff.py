@@ -78,5 +78,8 @@ CLAIM = Claim(
     source=f"{PAPER}, section 3.3",
     expected="Views rarer than about sigma_xi^q / n are never learned, because their samples are "
     "memorised first.",
+    choices="The paper gives the order of the cut-off only. The views' sizes were chosen to "
+    "bracket it, from a quarter to three times sigma_xi^3. The exponent may be off by "
+    "0.5, and the count may move by a factor of 1.5 when n triples.",
     test=_test,
 )

@@ -23,12 +23,11 @@ def _test(scale: Scale, seed: int) -> Finding:
         for name, method in (("gradient flow", "flow"), ("ridge", "ridge"))
     }
     checks, gaps = [], {}
-    for formula, curves in formulas.items():
-        for training, errors in drawn.items():
-            gaps[formula, training] = max(map(shared.largest_gap, curves, errors))
-            what = f"{formula}, against {training}: largest gap beyond 3 standard errors"
-            gap = max(map(shared.unexplained_gap, curves, errors))
-            checks.append(Check(what, gap, high=shared.MATCH))
+    for training, errors in drawn.items():
+        gaps[training] = max(map(shared.largest_gap, formulas["mended"], errors))
+        what = f"mended, against {training}: largest gap beyond 3 standard errors"
+        gap = max(map(shared.unexplained_gap, formulas["mended"], errors))
+        checks.append(Check(what, gap, high=shared.MATCH))
     shown = KAPPAS.index(DRAWN_KAPPA)
     series = [Series(name, times, curves[shown]) for name, curves in formulas.items()] + [
         shared.points(f"simulated {name}", times, errors[shown], colour)
@@ -36,10 +35,9 @@ def _test(scale: Scale, seed: int) -> Finding:
     ]
     return Finding(
         measured=(
-            f"As printed, the test error goes down to {np.min(formulas['as printed']):.2f}. With "
-            f"the errata mended it stands up to {gaps['mended', 'gradient flow']:.3f} from "
-            f"simulated gradient flow and {gaps['mended', 'ridge']:.3f} from ridge, on a curve "
-            "that starts at 0.5."
+            f"With the errata mended, the form stands up to {gaps['gradient flow']:.3f} from "
+            f"simulated gradient flow and {gaps['ridge']:.3f} from ridge, on a curve that starts "
+            "at 0.5. It is an approximation: it solves each block as if it had all the samples."
         ),
         checks=checks,
         panels=[
@@ -48,14 +46,16 @@ def _test(scale: Scale, seed: int) -> Finding:
                 "time, or 1 / penalty",
                 "test error",
                 series,
-                caption="The mended form still solves each block as if it had all the samples.",
+                caption="Points: simulated, with two standard errors.",
                 xscale="log",
             )
         ],
-        setting=(
-            f"{shared.sizes(N, P, scale)}, kappa 1, 50 and 1e5, no label noise. Only the slides "
-            "were checked, so the errata may be theirs alone and not the paper's"
-        ),
+        setting=f"{shared.sizes(N, P, scale)}, kappa 1, 50 and 1e5, no label noise",
+        errata=[
+            "The slide swaps R_1 and R_2 in c_i, and leaves the block's share out of gamma_i. As "
+            f"printed, the test error goes down to {np.min(formulas['as printed']):.2f}. Both "
+            "slips are the slide's alone: the authors' code has the right R, and the share."
+        ],
     )
 
 
@@ -63,5 +63,8 @@ CLAIM = Claim(
     name="closed-form",
     source='Pezeshki et al. 2022, slide "Replica Method"',
     expected="The closed form for R and Q gives the test error during training.",
+    choices="The slides give no sizes, so ours are those of figure 3 of the authors' code. They "
+    "do not say how close the form should come. We ask for 0.01 beyond sampling error, as "
+    "of the exact theory. The full paper was not checked.",
     test=_test,
 )

@@ -5,43 +5,45 @@ from dataclasses import replace
 import numpy as np
 
 from featrace.jobs.reproduce.claim import Check, Claim, Finding, Heatmap, Panel, Scale, Series
+from featrace.jobs.reproduce.claims import shape_order
 from featrace.jobs.reproduce.claims.double_descent import shared
 from featrace.theory.descent.finite import simulate_curves
 from featrace.theory.descent.turns import find_turns
 from featrace.theory.descent.variations import flow_error
 
 N, P, KAPPA, NOISE = 120, 80, 40, 0.2
-# The ends of the authors' range, and a decay between the fast block's rates and the slow block's.
-STRONG, MIDDLE, WEAK = 10**-0.1, 1e-2, 1e-8
+# The ends of the authors' range.
+STRONG, WEAK = 10**-0.1, 1e-8
 
 
 def _test(scale: Scale, seed: int) -> Finding:
     model, times = shared.two_blocks(N, P, KAPPA, NOISE), np.geomspace(1e-2, 1e4, 73)
-    decays = np.geomspace(WEAK, STRONG, 100 if scale == "paper" else 33)
-    surface = [flow_error(replace(model, weight_decay=decay), times) for decay in decays]
-    means, series = [], []
-    for colour, decay in enumerate((STRONG, MIDDLE, WEAK)):
+    decays = np.geomspace(WEAK, STRONG, 100)
+    surface = {decay: flow_error(replace(model, weight_decay=decay), times) for decay in decays}
+    shapes = {decay: find_turns(row).shape for decay, row in surface.items()}
+    gaps, series = [], []
+    for colour, (shape, band) in enumerate(shape_order.bands(shapes)):
+        decay = band[len(band) // 2]
         arm = replace(model, weight_decay=decay)
         drawn = simulate_curves(arm, times, d=shared.D, draws=shared.DRAWS[scale], seed=seed)
-        means.append(drawn.test_error.mean(axis=0))
-        series.append(Series(f"decay {decay:.1g}", times, flow_error(arm, times), colour=colour))
+        gaps.append(shared.unexplained_gap(surface[decay], drawn.test_error))
+        series.append(Series(f"{decay:.2g}: {shape}", times, surface[decay], colour=colour))
         series.append(shared.points("", times, drawn.test_error, colour))
-    strong, middle, weak = means
-    pure_u = decays[[find_turns(row).shape == "u-shaped" for row in surface]]
     return Finding(
         measured=(
-            f"The error rises by {shared.rise(strong):.0%} at decay {STRONG:.1g}. At {MIDDLE:g} it "
-            f"rises by {shared.rise(middle):.0%}, of which {shared.bump(middle):.0%} is undone. At "
-            f"{WEAK:g} it rises by {shared.bump(weak):.0%} and falls again. The exact map has "
-            f"the claimed order, with a pure U for decays from {pure_u.min():.2g} to "
-            f"{pure_u.max():.2g}; the middle decay of {MIDDLE:g} is this test's choice, not the "
-            "authors'."
+            f"Over all {len(decays)} decays, from strong to weak, the test error is "
+            f"{shape_order.described(shapes)}."
         ),
         checks=[
-            Check("strong decay: rise", shared.rise(strong), high=shared.ABSENT),
-            Check("middle decay: rise", shared.rise(middle), low=shared.CLEAR),
-            Check("middle decay: rise that is undone", shared.bump(middle), high=shared.ABSENT),
-            Check("weak decay: rise that is undone", shared.bump(weak), low=shared.CLEAR),
+            Check("shapes in the map", shape_order.shapes_seen(shapes), low=3),
+            Check(
+                "share of the decays out of order", shape_order.share_out_of_order(shapes), high=0
+            ),
+            Check(
+                "map against simulation: largest gap beyond 3 standard errors",
+                max(gaps),
+                high=shared.MATCH,
+            ),
         ],
         panels=[
             Panel(
@@ -51,10 +53,10 @@ def _test(scale: Scale, seed: int) -> Finding:
                 caption="The exact limit.",
                 xscale="log",
                 yscale="log",
-                heatmap=Heatmap("test error", times, decays, np.array(surface)),
+                heatmap=Heatmap("test error", times, decays, list(surface.values())),
             ),
             Panel(
-                "Three rows of the map",
+                "The middle row of each band",
                 "time",
                 "test error",
                 series,
@@ -70,5 +72,7 @@ CLAIM = Claim(
     name="decay-map",
     source="Pezeshki et al. 2022, figure 5 of their code",
     expected="As weight decay weakens, a plain descent turns into a U and then a double descent.",
+    choices="The sizes and the 100 decays are the authors'. They pick three rows to show; we "
+    "judge every row of the exact map, where a turn counts from 1% of the error.",
     test=_test,
 )

@@ -58,5 +58,7 @@ CLAIM = Claim(
         "A fast feature overfits while a slow one starts to fit: neither gives a double descent "
         "alone, and together they do."
     ),
+    choices="The sizes are the authors'. They show curves and state no test, so a rise or fall "
+    "counts from 5% of the error, and is absent under 1%.",
     test=_test,
 )

@@ -85,5 +85,8 @@ CLAIM = Claim(
     name="q-penalty",
     source="Pezeshki et al. 2022, figure 6 of their code",
     expected="A penalty on Q that fades in time damps the double descent, at no cost in the end.",
+    choices="The sizes and the penalty's schedule are the authors'. They state no test, so "
+    '"damps" is read as halving the bump, and "no cost" as at most 0.01 in the final '
+    "error.",
     test=_test,
 )

@@ -53,5 +53,7 @@ CLAIM = Claim(
         "Kappa bends the path in the R-Q plane: a plain descent at 1, a double descent in which Q "
         "overshoots and returns at 100, and a U when the slow block is too slow to arrive."
     ),
+    choices="The sizes and the values of kappa are the authors'. They show curves and state no "
+    "test, so a rise or fall counts from 5% of the error, and is absent under 1%.",
     test=_test,
 )

@@ -14,5 +14,7 @@ CLAIM = Claim(
     name="theory-against-ridge",
     source="Pezeshki et al. 2022, figure 3 of their code",
     expected="A theory in R and Q gives the test error of ridge regression at every penalty.",
+    choices="The sizes are the authors'. They compare curves by eye, so a match is read as a gap "
+    "of at most 0.01 beyond sampling error.",
     test=_test,
 )

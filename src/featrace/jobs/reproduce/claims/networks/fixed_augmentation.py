@@ -4,10 +4,10 @@ from itertools import product
 
 import pandas as pd
 
-from featrace.jobs.reproduce.claim import Check, Finding, Panel, Scale
+from featrace.jobs.reproduce.claim import Finding, Panel, Scale
 from featrace.jobs.reproduce.claims.networks.shared import (
-    lower_bound,
     mean_series,
+    over_seeds,
     paper_sgd,
     points,
 )
@@ -19,7 +19,7 @@ _NEARLY = 0.75
 # Model, training and test images, recipe, values of p besides 1, and seeds.
 _SCALES = {
     "smoke": ("small", 64, 64, {"epochs": 1}, (0.5,), 2),
-    "laptop": ("small", 6_000, 10_000, {"epochs": 15, "batch_size": 64}, (0.2, 0.5, 0.75), 3),
+    "laptop": ("small", 6_000, 10_000, {"epochs": 15, "batch_size": 64}, (0.2, 0.5, 0.75), 6),
     "paper": (
         "resnet20",
         50_000,
@@ -31,9 +31,8 @@ _SCALES = {
 }
 _SETTINGS = {
     "laptop": "The small network in place of ResNet20, 6,000 samples in place of 50,000, and 15 "
-    "one-cycle epochs in place of 160; 3 seeds. Runs without copies get as many steps.",
-    "paper": "As published, with 3 seeds. The text gives no batch size (128 here), grid of p or "
-    "augmentation (a crop with 4 px of padding, and a flip).",
+    "one-cycle epochs in place of 160; 6 seeds. Runs without copies get as many steps.",
+    "paper": "As published, with 3 seeds.",
 }
 
 
@@ -57,10 +56,13 @@ def _judge(runs: pd.DataFrame, scale: Scale) -> Finding:
     from_independent = (alone.xs(1.0) - alone).loc[gain.index]
     half_or_more = gain.index.get_level_values("p") >= 0.5
     copies, independent = gain[half_or_more], from_independent[half_or_more]
-    worth = copies.mean() / independent.mean() if independent.mean() > 0 else float("nan")
     checks = [
-        Check("gain from fixed copies, lower 95% bound", lower_bound(gain), 0),
-        Check("gain from copies over gain from independent samples, p ≥ 0.5", worth, _NEARLY),
+        over_seeds("gain from fixed copies", gain, low=0),
+        over_seeds(
+            f"gain from copies less {_NEARLY:.0%} of the gain from independent samples, p ≥ 0.5",
+            copies - _NEARLY * independent,
+            low=0,
+        ),
     ]
     panel = Panel(
         "Fixed copies against independent samples",
@@ -84,6 +86,9 @@ CLAIM = TrainedClaim(
     source="Shen et al. 2022, section 5.2 and Figure 3",
     expected="A fixed set of augmented copies raises test accuracy, and once half the samples are "
     "independent a copy is worth nearly as much as an independent sample.",
+    choices="The text gives no batch size, grid of p or augmentation. We take the usual ones for "
+    "CIFAR-10: batches of 128 (64 at laptop scale), a crop with 4 px of padding, and a flip. "
+    '"Nearly as much" is read as three quarters.',
     experiment="fixed_augmentation",
     plan=_plan,
     judge=_judge,

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from featrace.jobs.reproduce.claim import Check, Finding, Heatmap, Panel, Scale, Series
+from featrace.jobs.reproduce.claims.networks.shared import PAPER_ADAM
 from featrace.jobs.reproduce.trained import TrainedClaim, Training
 from featrace.theory.curves.shape import judge
 
 # A turn counts from two points of test error.
 _TURN = 0.02
-_ADAM = {"optimiser": "adam", "milestones": (), "batch_size": 128}
 _PAPER_DECAYS = tuple(10 ** -np.linspace(8, 0.1, 100))
 
 # Model, image size, training and test images, recipe, label noise, weight decays, and seeds.
@@ -31,9 +31,7 @@ _SCALES = {
 }
 _SETTINGS = {
     "laptop": "A three-layer convolutional network on 500 of scikit-learn's 8 x 8 digits, 20% of "
-    "them mislabelled, with one-pixel shifts, Adam at 0.01 and no weight decay; 6 seeds. This "
-    "setting was searched for, on other seeds: most of the ten others that were tried rose and "
-    "stayed up.",
+    "them mislabelled, with one-pixel shifts, Adam at 0.01 and no weight decay; 6 seeds.",
     "paper": "ResNet18 on CIFAR-10 with 15% of the labels shuffled, Adam at 0.0001, 100 weight "
     "decays and 5 seeds. The checks are on the least decay.",
 }
@@ -47,7 +45,7 @@ def _plan(scale: Scale, seed: int) -> list[Training]:
             size,
             n_train,
             n_test,
-            _ADAM | recipe | {"weight_decay": float(decay)},
+            PAPER_ADAM | recipe | {"weight_decay": float(decay)},
             run,
             {"noise": noise, "weight_decay": float(decay)},
         )
@@ -74,7 +72,11 @@ def _judge(runs: pd.DataFrame, scale: Scale) -> Finding:
             f"{peak:.1%} at epoch {epochs[1]:.0f}, and falls again to {second:.1%} at epoch "
             f"{epochs[2]:.0f}."
         )
+    known = int(verdict.shape != "undetermined")
     checks = [
+        Check(
+            "featrace curve can tell the mean curve's shape (1 is yes)", known, 1, 1, premise=True
+        ),
         Check("featrace curve calls the mean curve a double descent (1 is yes)", int(twice), 1, 1),
         Check("rise from the first minimum to the peak", rise, _TURN),
         Check("fall from the peak to the second minimum", fall, _TURN),
@@ -102,6 +104,10 @@ CLAIM = TrainedClaim(
     source="Pezeshki et al. 2022, figure 5 of their code",
     expected="With noisy labels and little weight decay, a convolutional network's test error "
     "falls, rises, and falls again as training goes on.",
+    choices="The authors' README has 15% label noise and their Slurm script 20%; the paper scale "
+    "takes 15%. The laptop setting is ours, and was picked for its second descent from eleven "
+    "candidates, on other seeds. Most of the others rose and stayed up, so it shows that the "
+    "effect exists, and not that it is common.",
     experiment="noisy_labels",
     plan=_plan,
     judge=_judge,

@@ -1,11 +1,14 @@
-"""The augmentation paper's optimiser, and summaries over seeds."""
+"""The papers' optimisers, and summaries over seeds."""
 
+import math
 from typing import Any
 
 import pandas as pd
-from scipy.special import stdtrit
 
-from featrace.jobs.reproduce.claim import Series
+from featrace.jobs.reproduce.claim import Check, Series
+
+# From the training script of Pezeshki et al.
+PAPER_ADAM: dict[str, Any] = {"optimiser": "adam", "milestones": (), "batch_size": 128}
 
 
 def paper_sgd(epochs: int, milestones: tuple[int, ...], weight_decay: float) -> dict[str, Any]:
@@ -26,10 +29,16 @@ def by_seed(values: pd.Series) -> pd.Series:
     return values.groupby("seed").mean()
 
 
-def lower_bound(values: pd.Series) -> float:
-    """Student's one-sided 95% bound on the mean over seeds."""
+def over_seeds(
+    what: str,
+    values: pd.Series,
+    low: float = -math.inf,
+    high: float = math.inf,
+    premise: bool = False,
+) -> Check:
+    """A check on the mean of `values`, which knows its sampling error."""
     means = by_seed(values)
-    return float(means.mean() - stdtrit(len(means) - 1, 0.95) * means.sem())
+    return Check(what, means.mean(), low, high, means.sem(), len(means), premise)
 
 
 def points(values: pd.Series) -> str:

@@ -4,10 +4,10 @@ from itertools import product
 
 import pandas as pd
 
-from featrace.jobs.reproduce.claim import Check, Finding, Panel, Scale
+from featrace.jobs.reproduce.claim import Finding, Panel, Scale
 from featrace.jobs.reproduce.claims.networks.shared import (
-    lower_bound,
     mean_series,
+    over_seeds,
     paper_sgd,
     points,
 )
@@ -18,10 +18,12 @@ _PAIRS = (*_APART, _OVERLAPPING)
 _ARMS = {"none": "no augmentation", "crop": "random crop", "jitter": "row jitter"}
 # "About the same": within three points of the accuracy with no row at all.
 _SAME = 0.03
+# "Almost all values of p": up to this one. The largest of them is checked.
+_ALMOST_ALL = 0.9
 
 # Model, training and test images, recipe, values of p besides 0, and seeds.
 _SCALES = {
-    "smoke": ("small", 64, 64, {"epochs": 1}, (0.5, 0.9), 2),
+    "smoke": ("pooled", 64, 64, {"epochs": 1}, (0.5, 0.9), 2),
     "laptop": ("small", 10_000, 2_000, {"epochs": 4, "batch_size": 64}, (0.5, 0.8, 0.95), 4),
     "paper": (
         "resnet20",
@@ -35,7 +37,7 @@ _SCALES = {
 _SETTINGS = {
     "laptop": "The small network in place of ResNet20, 4 one-cycle epochs in place of 120; "
     "all cats and dogs; p = 0, 0.5, 0.8 and 0.95; 4 seeds.",
-    "paper": "As published, with 5 seeds. The text gives no batch size (128 here) or values of p.",
+    "paper": "As published, with 5 seeds.",
 }
 
 
@@ -57,30 +59,31 @@ def _judge(runs: pd.DataFrame, scale: Scale) -> Finding:
 
     clean = table(runs[runs["p"] == 0]).assign(jitter=lambda clean: clean["none"])
     marked = {pair: table(rows) for pair, rows in runs[runs["p"] > 0].groupby("rows")}
-    checks, sentences = [], []
+    apart = pd.concat([marked[pair] for pair in _APART])
+    harm = clean["none"].droplevel("p") - apart["none"].groupby("seed").mean()
+    checks = [over_seeds("accuracy lost to the row with no augmentation", harm, 0, premise=True)]
+    sentences = [f"With the rows apart and no augmentation, they cost {points(harm)} points."]
     for pair in _APART:
         gain = marked[pair].sub(marked[pair]["none"], axis=0)
         checks += [
-            Check(f"gain from {_ARMS[arm]} at {pair}, lower 95% bound", lower_bound(gain[arm]), 0)
+            over_seeds(f"gain from {_ARMS[arm]} at {pair}", gain[arm], low=0)
             for arm in ("jitter", "crop")
         ]
-        lead = (gain["crop"] - gain["jitter"]).mean()
-        checks.append(Check(f"lead of random crop over row jitter at {pair}", lead, 0))
         sentences.append(
-            f"At {pair} row jitter gains {points(gain['jitter'])} points "
+            f"At {pair} row jitter gains {points(gain['jitter'])} "
             f"and random crop {points(gain['crop'])}."
         )
-    # "Almost all values of p" is read as all but the largest.
-    lost = (clean.droplevel("p") - marked[_OVERLAPPING]).groupby("p").mean()
-    worst = lost.iloc[:-1].max()
+    lead = apart["crop"] - apart["jitter"]
+    checks.append(over_seeds("lead of random crop over row jitter, rows apart", lead, low=0))
+    hardest = runs.loc[runs["p"] <= _ALMOST_ALL, "p"].max()
+    lost = clean.droplevel("p") - marked[_OVERLAPPING].xs(hardest)
     checks += [
-        Check(f"most accuracy lost with {_ARMS[arm]} at {_OVERLAPPING}", worst[arm], high=_SAME)
+        over_seeds(f"accuracy lost with {_ARMS[arm]} at {_OVERLAPPING}", lost[arm], high=_SAME)
         for arm in ("jitter", "crop")
     ]
     sentences.append(
-        f"At {_OVERLAPPING}, up to p = {lost.index[-2]:g}, the row costs at most "
-        f"{100 * worst['jitter']:.1f} points with jitter and {100 * worst['crop']:.1f} with crop, "
-        f"against {100 * worst['none']:.1f} with neither."
+        f"At {_OVERLAPPING} and p = {hardest:g}, the row costs {points(lost['jitter'])} with "
+        f"jitter and {points(lost['crop'])} with crop, against {points(lost['none'])} with neither."
     )
     panels = [_panel(pair, pd.concat([clean, marked[pair]])) for pair in _PAIRS]
     return Finding(" ".join(sentences), checks, panels, _SETTINGS.get(scale, ""))
@@ -102,6 +105,9 @@ CLAIM = TrainedClaim(
     expected="With a spurious row in cats and dogs, row jitter raises test accuracy even where the "
     "classes' rows stay apart, and random crop raises it more. Where they overlap, accuracy with "
     "either stays about the same for almost all p.",
+    choices="The text gives no batch size (128 here, and 64 at laptop scale) or values of p, and "
+    'does not say whether pixels are clipped to 0..255, as they are here. "About the same" is '
+    'read as within three points, and "almost all p" as up to 0.9.',
     experiment="spurious_row",
     plan=_plan,
     judge=_judge,
