@@ -13,7 +13,7 @@ import pytest
 
 import featrace
 from featrace import InputError
-from featrace.jobs.sweep import cluster, local
+from featrace.jobs.sweep import cluster, local, scheduler
 
 GRID = 'job = "mine:{job}"\nseeds = {seeds}\n[grid]\nx = {x}\n'
 
@@ -78,6 +78,47 @@ def test_dask_needs_neither_the_jobs_file_nor_a_restart_after_an_edit(write_spec
         code.unlink()
         (outcome,) = cluster.run_on_cluster(cells, write_spec.folder / "unseen", dask_cluster, 1)
         assert outcome.result == answer
+
+
+LOADER = """
+import multiprocessing, os
+
+class Owners:
+    def __len__(self): return 4
+    def __getitem__(self, index): return os.getpid()
+
+def dask():
+    from torch.utils.data import DataLoader
+    return os.getpid() not in {int(owner) for owner in DataLoader(Owners(), num_workers=2)}
+
+def local():  # What a DataLoader does, without the seconds that importing torch takes.
+    with multiprocessing.Pool(2) as pool:
+        return os.getpid() not in pool.map(Owners().__getitem__, range(4))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the class needs a module of its own")
+@pytest.mark.parametrize("place", ["local", "dask"])
+def test_a_job_may_load_its_data_in_processes_of_its_own(write_spec, request, place):
+    (write_spec.folder / "loader.py").write_text(LOADER)
+    options = {"workers": 1}
+    if place == "dask":
+        options = {"scheduler": request.getfixturevalue("dask_cluster")}
+    results = featrace.sweep(write_spec(f'job = "loader:{place}"'), **options).tables["results"]
+    assert results["failure"].isna().all(), results["traceback"][0]
+    assert results["value"].tolist() == [True]
+
+
+@pytest.mark.parametrize("joins_late", [False, True])
+def test_a_worker_with_another_version_runs_nothing(
+    write_spec, dask_cluster, monkeypatch, joins_late
+):
+    monkeypatch.setattr(scheduler, "_installed_version", lambda: "99.0")
+    if joins_late:
+        monkeypatch.setattr(scheduler, "_check_workers", lambda client: None)
+    with pytest.raises(InputError, match=rf"\({featrace.__version__}\).*featrace==99.0"):
+        featrace.sweep(write_spec(GRID.format(job="noisy", seeds=1, x=[1])), scheduler=dask_cluster)
+    assert write_spec.calls() == []
 
 
 @pytest.mark.parametrize("place", ["local", "dask"])
@@ -150,7 +191,7 @@ def test_threads_are_divided_among_the_workers(monkeypatch):
 
 
 def test_a_scheduler_that_has_gone_is_named(monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr(scheduler, "_CONNECT_SECONDS", 0.3)
     # A port of our own on which nothing listens.
     with socket.socket() as ours:
         ours.bind(("127.0.0.1", 0))

@@ -1,7 +1,6 @@
 """Cells on Dask distributed. Results come back over the connection, never through files."""
 
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,18 +8,14 @@ from uuid import uuid4
 
 from featrace.errors import InputError
 from featrace.jobs.sweep.cells import Cell, Outcome, killed, run_cell
-from featrace.progress import announce
-
-_CONNECT_SECONDS = 10
+from featrace.jobs.sweep.scheduler import connect, on_worker
 
 
 def run_on_cluster(
     cells: Sequence[Cell], work: Path | None, scheduler: Any, threads: int | None
 ) -> Generator[Outcome, None, None]:
     """Outcomes as they arrive. `scheduler` is an address, a cluster or a Client."""
-    with _connected(scheduler) as client:
-        if not client.nthreads():
-            announce("The scheduler has no workers yet. Waiting for them.")
+    with connect(scheduler) as client:
         suspects: list[Cell] = []
         yield from _gather(client, cells, work, threads, suspects)
         # Dask blames a death on every task that the worker held, so each gets a turn on its own.
@@ -38,7 +33,7 @@ def _gather(
     # Fresh task names, or a scheduler could answer with what it kept from an earlier sweep.
     batch = uuid4().hex
     by_task = {f"featrace-{batch}-{number}": cell for number, cell in enumerate(cells)}
-    call = partial(run_cell, work=work, threads=threads)
+    call = on_worker(partial(run_cell, work=work, threads=threads))
     futures = client.map(call, cells, key=list(by_task))
     try:
         arrivals = as_completed(futures, loop=client.loop, with_results=True, raise_errors=False)
@@ -47,6 +42,8 @@ def _gather(
                 yield result
             elif isinstance(result, tuple) and isinstance(result[1], KilledWorker):
                 dead.append(by_task[future.key])
+            elif isinstance(result, tuple) and isinstance(result[1], InputError):
+                raise result[1]
             elif isinstance(result, tuple):
                 raise InputError(
                     f"A Dask worker could not start a cell ({result[1]!r}). Install the same "
@@ -60,25 +57,3 @@ def _gather(
     finally:
         for future in futures:
             future.release()
-
-
-@contextmanager
-def _connected(scheduler: Any) -> Iterator[Any]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'featrace[dask]'.") from None
-    if isinstance(scheduler, Client):
-        yield scheduler
-        return
-    try:
-        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError, TypeError) as error:
-        raise InputError(
-            f"No Dask scheduler answered at {scheduler} ({error}). "
-            "Give the address that `dask scheduler` printed, such as tcp://HOST:8786."
-        ) from None
-    try:
-        yield client
-    finally:
-        client.close()

@@ -17,6 +17,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 
 from featrace.errors import InputError
 from featrace.jobs.sweep.cells import MAX_DEATHS, Cell, Outcome, killed, run_cell
+from featrace.jobs.sweep.children import allowing_children
 
 _THREAD_VARIABLES = (
     "OMP_NUM_THREADS",
@@ -57,7 +58,7 @@ def run_locally(
             )
             pools.append(pool)
         try:
-            running[pool.submit(run_cell, cell, work)] = cell, pool
+            running[pool.submit(_run_in_worker, cell, work)] = cell, pool
         except BrokenExecutor:
             start(cell, None)
 
@@ -91,6 +92,11 @@ def run_locally(
         for pool in pools:
             # After the last cell, a worker is left to clean up what its jobs have opened.
             pool.shutdown(kill_workers=bool(running or waiting))
+
+
+def _run_in_worker(cell: Cell, work: Path | None) -> Outcome:
+    with allowing_children():
+        return run_cell(cell, work)
 
 
 def _become_worker(driver: int) -> None:
