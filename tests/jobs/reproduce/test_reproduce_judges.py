@@ -33,6 +33,7 @@ def judged(name, result, scale="laptop"):
         ([Check("clear", 3, 0, standard_error=1, seeds=9)], "holds"),
         ([Check("too few seeds", 3, 0, standard_error=1, seeds=2)], "inconclusive"),
         ([Check("wrong side, by chance", -1, 0, standard_error=1, seeds=9)], "inconclusive"),
+        ([Check("a tie in every seed", 0, 0, standard_error=0, seeds=9)], "inconclusive"),
         ([Check("wrong side", -3, 0, standard_error=1, seeds=9)], "differs"),
         ([Check("near both ends", 0, -1, 1, standard_error=1, seeds=9)], "inconclusive"),
         ([Check("unsure", 1, 0, standard_error=1, seeds=9), Check("wrong", -1, 0)], "differs"),

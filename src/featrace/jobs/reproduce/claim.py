@@ -36,8 +36,11 @@ class Check:
 
     @property
     def passed(self) -> bool:
+        if self.seeds is None:
+            return bool(self.low <= self.value <= self.high)
+        # Strictly, or else a gain of exactly 0 in every seed would count as a gain.
         reach = self._reach(_RISK)
-        return bool(self.low + reach <= self.value <= self.high - reach)
+        return bool(self.low + reach < self.value < self.high - reach)
 
     def outcome(self, among: int = 1) -> Outcome:
         """Any one of a claim's uncertain checks can refute it, so the `among` share the risk.
