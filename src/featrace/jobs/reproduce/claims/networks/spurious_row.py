@@ -24,7 +24,7 @@ _ALMOST_ALL = 0.9
 # Model, training and test images, recipe, values of p besides 0, and seeds.
 _SCALES = {
     "smoke": ("pooled", 64, 64, {"epochs": 1}, (0.5, 0.9), 2),
-    "laptop": ("small", 10_000, 2_000, {"epochs": 4, "batch_size": 64}, (0.5, 0.8, 0.95), 4),
+    "laptop": ("pooled", 10_000, 2_000, {"epochs": 4, "batch_size": 64}, (0.5, 0.8), 14),
     "paper": (
         "resnet20",
         10_000,
@@ -35,8 +35,9 @@ _SCALES = {
     ),
 }
 _SETTINGS = {
-    "laptop": "The small network in place of ResNet20, 4 one-cycle epochs in place of 120; "
-    "all cats and dogs; p = 0, 0.5, 0.8 and 0.95; 4 seeds.",
+    "laptop": "Four convolutions and an average over positions in place of ResNet20, and 4 "
+    "one-cycle epochs in place of 120; all cats and dogs; p = 0, 0.5 and 0.8. The 14 seeds were "
+    "fixed beforehand: they detect a gain of 0.7 standard deviations four times in five.",
     "paper": "As published, with 5 seeds.",
 }
 
