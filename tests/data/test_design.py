@@ -94,6 +94,26 @@ def test_dates_become_days_however_written(spelling):
         np.testing.assert_array_equal(days, np.arange(ROWS) ** 2)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["May", "June"],
+        ["10:30", "11:45"],
+        ["1st", "2nd"],
+        ["1.2.3", "1.4.1"],
+        ["3-4", "5-6"],
+        ["1,234,567", "2,345,678"],
+        ["1 h 30", "2 h 15"],
+    ],
+)
+def test_what_only_a_lenient_parser_takes_for_a_date_stays_text(cells):
+    assert f"c={cells[0]}" in build_design(frame(c=cells * 12), "y").columns
+
+
+def test_a_column_in_both_orders_of_day_and_month_is_left_out():
+    assert build_design(frame(c=["13/02/2024", "02/14/2024"] * 12), "y").columns == ["x"]
+
+
 def test_a_clean_matrix_is_not_copied_and_a_frame_is_not_changed():
     table = frame().rename(columns={"x": 0})
     matrix = table.to_numpy(np.float32)

@@ -3,6 +3,7 @@ import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pooch
 import pytest
 
 from featrace import InputError
@@ -68,6 +69,13 @@ def test_a_bad_download_leaves_nothing_behind(server, tmp_path, status, body, me
     with pytest.raises(InputError, match=message):
         download.fetch(download.CIFAR10)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_download_is_silent(server, caplog):
+    pooch.get_logger().addHandler(caplog.handler)
+    download.fetch(download.CIFAR10)
+    pooch.get_logger().removeHandler(caplog.handler)
+    assert not caplog.records
 
 
 def test_a_damaged_copy_is_not_used_and_is_replaced(server, tmp_path):

@@ -9,13 +9,16 @@ import pandas as pd
 
 from featrace.arrays import Array
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_DAY = r"\d{1,2}(st|nd|rd|th)?"
-_YEAR_LAST = re.compile(r"^(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d{2})\b")
-_DATE = re.compile(
-    rf"(?i)\d{{4}}([-/.])\d{{1,2}}\1\d{{1,2}}|\d{{4}}-(0\d|1[0-2])$"
-    rf"|([a-z]+,? )?({_DAY}[- ]{_MONTH}[- ,]+\d{{2}}|{_MONTH} {_DAY},? \d{{4}})"
+# pandas would also take "May", "3rd" or "10:30" for a date, so a cell must have a year in it.
+_HAS_A_YEAR = re.compile(
+    r"""(?ix) \d{4} ([-/.]) \d\d? \1 \d               # 2024-01-31
+    | \d{4} - \d\d $                                 # 2024-01
+    | \d\d? ([-/.]) \s? \d\d? \2 \s? \d\d            # 31/01/24
+    | (?=.*[a-z]{3}) (\w+ [-.,\s]+){2,3} \d\d        # Wed, 31 Jan 2024
+    """
 )
+_DAY_OR_MONTH = r"^(\d\d?)[-/.] ?\d"
+_PROBED_CELLS = 200
 # A column is of dates if this fraction of its filled cells are; the rest count as missing.
 _MOSTLY = 0.9
 
@@ -33,23 +36,32 @@ def read_dates(column: pd.Series) -> Dates | None:
     if column.dtype.kind == "M":
         return Dates(_days(column))
     filled = column.dropna()
-    probe = [str(cell).strip() for cell in filled.iloc[:200]]
-    looks = [bool(_DATE.match(cell) or _YEAR_LAST.match(cell)) for cell in probe]
-    if not probe or np.mean(looks) < _MOSTLY:
+    probe = [_HAS_A_YEAR.match(str(cell).strip()) for cell in filled.iloc[:_PROBED_CELLS]]
+    if not probe or np.mean([match is not None for match in probe]) < _MOSTLY:
         return None
     text = column.astype(object).astype(str).str.strip().where(column.notna())
-    parts = text.str.extract(_YEAR_LAST)
-    first, second = (pd.to_numeric(parts[index]) for index in (0, 2))
-    day_first, month_first = (first > 12).any(), (second > 12).any()
-    if day_first == month_first and (first - second).abs().gt(0).any():
+    dates = _parse(text, day_first=False)
+    if dates.count() < _MOSTLY * len(filled):
+        return None
+    # pandas swaps day and month cell by cell where it must. A column has one order for all.
+    leading = pd.to_numeric(text.str.extract(_DAY_OR_MONTH, expand=False)).where(dates.notna())
+    in_doubt = leading.notna()
+    swapped = _parse(text[in_doubt], day_first=True)
+    month_leads = (dates.dt.month == leading)[in_doubt].all()
+    day_leads = (swapped.dt.day == leading[in_doubt]).all()
+    either = month_leads and day_leads and (dates[in_doubt] != swapped).any()
+    if either or not (month_leads or day_leads):
         return Dates(np.full(len(column), np.nan), ambiguous=True)
-    if day_first:
-        text = text.str.replace(_YEAR_LAST, r"\3/\1/\4", regex=True)
+    if not month_leads:
+        dates[in_doubt] = swapped.to_numpy()
+    return Dates(_days(dates))
+
+
+def _parse(text: pd.Series, day_first: bool) -> pd.Series:
     with warnings.catch_warnings():
         # pandas warns of zone names that it does not know.
         warnings.simplefilter("ignore")
-        parsed = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
-    return Dates(_days(parsed)) if parsed.count() >= _MOSTLY * len(filled) else None
+        return pd.to_datetime(text, format="mixed", dayfirst=day_first, errors="coerce", utc=True)
 
 
 def _days(dates: pd.Series) -> Array:

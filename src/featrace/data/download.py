@@ -1,13 +1,14 @@
 """The official CIFAR-10 archive: fetched on request, checked, and kept."""
 
-import hashlib
 import os
-import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
-from http.client import HTTPException
+from functools import partial
+from io import FileIO
 from pathlib import Path
-from typing import IO
-from urllib.request import urlopen
+from typing import Any
+
+import pooch
 
 from featrace.errors import InputError
 from featrace.progress import stage
@@ -41,46 +42,57 @@ def cache_folder() -> Path:
 def cached(archive: Archive) -> Path | None:
     """The archive, if the cache holds a whole copy. Never uses the network."""
     path = cache_folder() / archive.name
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return path if hashlib.file_digest(file, "sha256").hexdigest() == archive.sha256 else None
+    return path if path.is_file() and pooch.file_hash(str(path)) == archive.sha256 else None
 
 
 def fetch(archive: Archive) -> Path:
     """The cached archive, downloaded first if need be. Only a checked file takes its name."""
-    if (path := cached(archive)) is not None:
-        return path
-    path = cache_folder() / archive.name
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        partial = Path(folder, archive.name)
-        with partial.open("wb") as file:
-            sha256 = _download(archive, file)
-        if sha256 != archive.sha256:
-            raise InputError(
-                f"What came from {archive.url} does not match its checksum, and was discarded. "
-                "Try again, or pass a copy of your own with --data."
-            )
-        partial.replace(path)
-    return path
-
-
-def _download(archive: Archive, file: IO[bytes]) -> str:
-    checksum = hashlib.sha256()
+    # Library calls are silent, and the command line shows its own progress.
+    logger = pooch.get_logger()
+    was_disabled, logger.disabled = logger.disabled, True
     try:
-        with (
-            urlopen(archive.url, timeout=_TIMEOUT_SECONDS) as response,
-            stage(f"Downloading {archive.name}", archive.size) as advance,
-        ):
-            # A longer answer cannot be the archive, so it is not allowed to fill the disk.
-            while file.tell() <= archive.size and (chunk := response.read(_CHUNK_BYTES)):
-                checksum.update(chunk)
-                file.write(chunk)
-                advance(len(chunk))
-    except (OSError, HTTPException) as error:
+        path = pooch.retrieve(
+            archive.url,
+            known_hash=archive.sha256,
+            fname=archive.name,
+            path=cache_folder(),
+            downloader=partial(_download, archive),
+        )
+    except OSError as error:
+        # The network's errors have no number. Those of the disk do, and have their own message.
+        if error.errno is not None:
+            raise
         raise InputError(
             f"{archive.url} could not be downloaded ({error}). "
             "Try again, or fetch it another way and pass it with --data."
         ) from None
-    return checksum.hexdigest()
+    except ValueError:
+        raise InputError(
+            f"What came from {archive.url} does not match its checksum, and was discarded. "
+            "Try again, or pass a copy of your own with --data."
+        ) from None
+    finally:
+        logger.disabled = was_disabled
+    return Path(path)
+
+
+class _MeteredFile(FileIO):
+    """Reports progress, and keeps an answer that cannot be the archive from filling the disk."""
+
+    def __init__(self, path: str, most: int, advance: Callable[[int], None]) -> None:
+        super().__init__(path, "w")
+        self._most, self._advance = most, advance
+
+    def write(self, chunk: Any) -> int:
+        if self.tell() + len(chunk) > self._most:
+            raise ValueError("longer than the archive")
+        self._advance(len(chunk))
+        return super().write(chunk)
+
+
+def _download(archive: Archive, url: str, path: str, _: object) -> None:
+    with (
+        stage(f"Downloading {archive.name}", archive.size) as advance,
+        _MeteredFile(path, archive.size, advance) as file,
+    ):
+        pooch.HTTPDownloader(chunk_size=_CHUNK_BYTES, timeout=_TIMEOUT_SECONDS)(url, file, None)
