@@ -170,6 +170,26 @@ def test_percentages_booleans_and_spellings(read):
     assert "'Oak', 'oak'" in result.notes[-1]
 
 
+@given(
+    st.lists(st.sampled_from(["é", "Köln", "€5", "“x”", "°C", "µm", "½", "x²", "±"]), min_size=1),
+    st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]),
+)
+def test_each_documented_encoding_comes_back(tmp_path_factory, cells, encoding):
+    path = tmp_path_factory.mktemp("table") / "t.csv"
+    path.write_text("size,unit\n" + "".join(f"1.5,{cell}\n" for cell in cells), encoding)
+    assert read_table(path, text=True).frame["unit"].tolist() == cells
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("padding", range(4))
+def test_an_accent_is_found_past_the_first_block_and_across_two(
+    read, monkeypatch, encoding, padding
+):
+    monkeypatch.setattr("featrace.data.tables.text._SAMPLE_BYTES", 64)
+    content = "n,town\n" + "1,x\n" * 40 + f"2,{'x' * padding}{'Orléans€' * 30}\n"
+    assert read(content.encode(encoding)).frame["town"].iloc[-1].endswith("Orléans€")
+
+
 def test_text_stays_as_written(read):
     frame = read("file,label\n007,NA\n1e3,\n", text=True).frame
     assert frame.to_numpy().tolist() == [["007", "NA"], ["1e3", ""]]

@@ -1,5 +1,6 @@
 """Which columns of a log hold the metric, the steps and the runs."""
 
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
@@ -12,6 +13,22 @@ from featrace.errors import InputError
 
 _FEW_POINTS = 8
 _MOST_RUN_COLUMNS = 12
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The roles of a log's columns. `counters` are all those that count time, `step` first."""
+
+    metric: str
+    counters: tuple[str, ...]
+    rate: str | None
+    train: str | None
+    losses: tuple[str, ...]
+    blank_may_be_nan: bool
+
+    @property
+    def step(self) -> str:
+        return self.counters[0]
 
 
 def choose_metric(
@@ -30,10 +47,10 @@ def choose_metric(
     free = [name for name in free if not names.is_bookkeeping(name) and not _counts_up(frame[name])]
     # A test score that was logged once, at the end, is not a curve.
     enough = min(_FEW_POINTS // 2, max((frame[name].count() for name in free), default=0))
-    ranked = sorted((n for n in free if frame[n].count() >= enough), key=names.preference)
-    ranked.sort(key=lambda name: frame[name].nunique() == 1)
+    ranked = [name for name in free if frame[name].count() >= enough]
+    ranked.sort(key=lambda name: _rank(frame[name]))
     values = [name for name in ranked if name.lower() == "value"]
-    known = [name for name in ranked if names.preference(name)[0] < 4]
+    known = [name for name in ranked if names.preference(name)[0] < names.UNKNOWN]
     if not known and len(values or ranked) != 1:
         raise InputError(
             f"{source}: no column is clearly the metric. Name it with --metric; the columns are "
@@ -81,7 +98,7 @@ def run_columns(rows: pd.DataFrame, step: str, given: list[str], skip: set[str])
         if name in skip or name in given or not 1 < rows[name].nunique(False) <= len(rows) / 2:
             continue
         firsts = ordered.groupby(name, dropna=False, observed=True).head(2)
-        if (firsts[step] <= start).all():
+        if (firsts[step] <= start).all() and not _follow_each_other(rows, name, step):
             candidates.append(name)
     candidates = sorted(candidates, key=lambda name: not names.is_seed(name))[:_MOST_RUN_COLUMNS]
     fewest = rows.duplicated([*given, *candidates, step]).sum()
@@ -90,6 +107,24 @@ def run_columns(rows: pd.DataFrame, step: str, given: list[str], skip: set[str])
             if rows.duplicated([*given, *subset, step]).sum() == fewest:
                 return list(subset)
     return candidates
+
+
+def _rank(column: pd.Series) -> tuple[int, ...]:
+    """A constant column is a setting and comes last, unless it is an accuracy that is stuck."""
+    name, constant = str(column.name), column.nunique() == 1
+    split, kind, length = names.preference(name)
+    stuck = names.is_share_right_or_wrong(name) and (
+        names.is_held_out(name) or bool(names.higher_is_better(name) and 0 < column.max() < 1)
+    )
+    is_setting = constant and not (stuck and names.top_k(name) == 1)
+    return is_setting, split, kind, names.top_k(name), constant, length
+
+
+def _follow_each_other(rows: pd.DataFrame, name: str, step: str) -> bool:
+    """Does each value of the column begin in the second half of the one before, as phases do?"""
+    spans = rows.groupby(name, dropna=False, observed=True)[step].agg(["min", "max"])
+    spans = spans.sort_values(["min", "max"])
+    return bool((spans["min"].to_numpy()[1:] > spans.mean(axis=1).to_numpy()[:-1]).all())
 
 
 def _counts_up(column: pd.Series) -> bool:

@@ -1,68 +1,77 @@
 """TensorBoard's event files."""
 
-import struct
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
+from featrace.data.logs.frames import LogFrame, Scalar, from_scalars, side_by_side
 from featrace.data.logs.names import is_held_out, words
 from featrace.errors import InputError
+from featrace.progress import stage
 
-# A record is its length, a checksum of that, the event, and a checksum of the event.
-_HEAD, _CHECKSUM = struct.Struct("<QI"), 4
+# Around each event stand its length and two checksums.
+_FRAMING_BYTES = 16
 
 
-def read_events(root: Path, files: list[Path], notes: list[str]) -> pd.DataFrame:
-    """One row for each scalar, in the order written. NaN is stored as infinity.
+def read_events(root: Path, files: list[Path], notes: list[str]) -> LogFrame:
+    """Folders such as train/ and validation/ prefix their tags, and any other folder is a run.
 
-    Folders such as train/ and validation/ prefix their tags; any other folder is a `run`.
+    The files of a folder are one run, until one of them starts again from the beginning.
     """
-    events = []
-    for file in files:
-        folders = file.parent.relative_to(root).parts
-        splits = [name for name in folders[-1:] if is_held_out(name) or words(name) == {"train"}]
-        splits = splits or [name for name in folders[-1:] if name.lower().endswith("_train")]
-        run = "/".join(folders[: len(folders) - len(splits)]) or "."
-        events += [
-            (run, time, step, "/".join([*splits, tag]), value)
-            for time, step, tag, value in _scalars(file, notes)
-        ]
-    if not events:
+    runs: dict[str, list[Scalar]] = {}
+    latest: dict[str, str] = {}
+    with stage("Reading the events", len(files)) as advance:
+        for file in files:
+            folders = file.parent.relative_to(root).parts
+            splits = [name for name in folders[-1:] if _is_split(name)]
+            folder = "/".join(folders[: len(folders) - len(splits)]) or "."
+            scalars = list(_scalars(file, "".join(f"{name}/" for name in splits), notes))
+            name = latest.setdefault(folder, file.name if folder == "." else folder)
+            if not splits and _starts_again(scalars, runs.get(name, [])):
+                name = latest[folder] = file.relative_to(root).as_posix()
+            if scalars:
+                runs.setdefault(name, []).extend(scalars)
+            advance(1)
+    if not runs:
         raise InputError(f"{root} has TensorBoard events, but no scalars. Log a loss or accuracy.")
-    long = pd.DataFrame(events, columns=["run", "time", "step", "tag", "value"])
-    long = long[~long["tag"].isin(["run", "step", "hp_metric"])].sort_values("time", kind="stable")
-    long["value"] = long["value"].fillna(float("inf"))
-    # Rows stay apart across a resume, so that the later ones can win.
-    long["resume"] = (long.groupby(["run", "tag"])["step"].diff() <= 0).astype(int)
-    long["resume"] = long.groupby(["run", "tag"])["resume"].cumsum()
-    wide = long.pivot(index=["run", "resume", "step"], columns="tag", values="value")
-    wide = wide[list(long["tag"].unique())].rename_axis(columns=None).reset_index()
-    return wide.drop(columns=["resume", *(["run"] if wide["run"].nunique() == 1 else [])])
+    return side_by_side({name: from_scalars(scalars) for name, scalars in runs.items()})
 
 
-def _scalars(file: Path, notes: list[str]) -> Iterator[tuple[float, int, str, float]]:
+def _is_split(folder: str) -> bool:
+    return is_held_out(folder) or words(folder) == {"train"} or folder.lower().endswith("_train")
+
+
+def _starts_again(later: list[Scalar], earlier: list[Scalar]) -> bool:
+    """Does every curve that both hold begin no later in `later`? One value is no curve."""
+    new, old = _first_steps(later), _first_steps(earlier)
+    shared = new.keys() & old.keys()
+    return bool(shared) and all(new[tag] <= old[tag] for tag in shared)
+
+
+def _first_steps(scalars: list[Scalar]) -> dict[str, int]:
+    counts = Counter(scalar.tag for scalar in scalars)
+    return {scalar.tag: scalar.step for scalar in reversed(scalars) if counts[scalar.tag] > 1}
+
+
+def _scalars(file: Path, prefix: str, notes: list[str]) -> Iterator[Scalar]:
     try:
+        from tensorboard.backend.event_processing.event_file_loader import RawEventFileLoader
         from tensorboard.compat.proto.event_pb2 import Event
     except ImportError:
         raise InputError(
             f"Reading {file} needs TensorBoard: pip install 'featrace[tensorboard]'."
         ) from None
-    size = file.stat().st_size
-    with file.open("rb") as stream:
-        while head := stream.read(_HEAD.size):
-            try:
-                length, _ = _HEAD.unpack(head)
-                if stream.tell() + length > size:
-                    raise EOFError
-                event = Event.FromString(stream.read(length + _CHECKSUM)[:length])
-            except Exception:  # Protobuf's error class differs between its builds.
-                notes.append(f"{file.name} is cut short or damaged; it was read up to there.")
-                return
-            for entry in event.summary.value:
-                if (value := _number(entry)) is not None:
-                    yield event.wall_time, event.step, entry.tag, value
+    unread = file.stat().st_size
+    for record in RawEventFileLoader(str(file)).Load():
+        unread -= len(record) + _FRAMING_BYTES
+        event = Event.FromString(record)
+        for entry in event.summary.value:
+            if (value := _number(entry)) is not None:
+                yield Scalar(event.wall_time, event.step, prefix + entry.tag, value)
+    # The loader stops at a bad record without a word.
+    if unread > 0:
+        notes.append(f"{file.name} is cut short or damaged; it was read up to there.")
 
 
 def _number(entry: Any) -> float | None:

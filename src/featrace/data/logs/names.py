@@ -24,6 +24,11 @@ _STEPS = {"step", "steps", "iter", "iters", "iteration", "iterations", "update",
 _STEPS |= {"batch", "round", "t"}
 _COUNTING = {"global", "current", "trainer", "train", "training", "num", "idx", "number", "no"}
 _SEEDS = {"seed", "fold", "repeat", "repetition", "replicate", "rep"}
+_PHASES = {"phase", "stage"}
+# Ultralytics measures these on the validation set, and does not say so in their names.
+_ULTRALYTICS = re.compile(r"metrics/(accuracy_top\d|mAP|precision|recall)")
+# The rank, in `preference`, of a name that says nothing.
+UNKNOWN = 4
 
 
 def words(name: str) -> set[str]:
@@ -60,7 +65,28 @@ def is_bookkeeping(name: str) -> bool:
 
 
 def is_held_out(name: str) -> bool:
-    return any(words(name) & group for group in _HELD_OUT)
+    return any(words(name) & group for group in _HELD_OUT) or bool(_ULTRALYTICS.match(name))
+
+
+def is_split(name: str) -> bool:
+    """Is this a split's name and no more, such as "train" or "Val"?"""
+    return name.lower() in _TRAINING.union(*_HELD_OUT)
+
+
+def is_phase(name: str) -> bool:
+    return bool(words(name) & _PHASES)
+
+
+def is_share_right_or_wrong(name: str) -> bool:
+    """An accuracy or an error rate, which the name of a squared or absolute error is not."""
+    named = words(name)
+    return bool(named & (_ACCURACIES | _ERRORS)) and not named & {"squared", "absolute", *_LOSSES}
+
+
+def top_k(name: str) -> int:
+    """The 5 of top5_acc or acc@5, and 1 for any other name."""
+    match = re.search(r"(?i)(?:top|acc@?)[-_ ]?(\d)\b|top[-_ ]?(\d+)", name)
+    return int(match[1] or match[2]) if match else 1
 
 
 def higher_is_better(name: str) -> bool | None:
@@ -74,11 +100,13 @@ def higher_is_better(name: str) -> bool | None:
 def preference(name: str) -> tuple[int, int, int]:
     """A sort key: held-out before training; error, then accuracy, then loss, then the rest."""
     named = words(name)
+    if _ULTRALYTICS.match(name):
+        named |= {"val"}
     splits = (*(named & group for group in _HELD_OUT), not named & _TRAINING, True)
     kinds = (*(named & group for group in (_ERRORS, _ACCURACIES, _LOSSES, _SCORES)), True)
     split, kind = ([bool(test) for test in tests].index(True) for tests in (splits, kinds))
     # "mean_absolute_error" ranks as an error; an unknown name ranks below any known one.
-    return (split if kind < 4 or split < 2 else 4), kind, len(named)
+    return (split if kind < UNKNOWN or is_held_out(name) else UNKNOWN), kind, len(named)
 
 
 def training_twin(metric: str, columns: Iterable[str]) -> str | None:

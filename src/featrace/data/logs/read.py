@@ -9,9 +9,11 @@ import numpy as np
 import pandas as pd
 
 from featrace.data.logs import columns as choose
-from featrace.data.logs import names
-from featrace.data.logs.series import Columns, Series, mean_of, series_of
-from featrace.data.logs.sources import load_frame
+from featrace.data.logs import names, pieces, wandb
+from featrace.data.logs.columns import Columns
+from featrace.data.logs.frames import RUN
+from featrace.data.logs.series import Series, mean_of, series_of
+from featrace.data.logs.sources import load_log
 from featrace.data.tables import find_column
 from featrace.data.wording import listed
 from featrace.errors import InputError
@@ -39,12 +41,14 @@ def read_log(
 ) -> Log:
     """One series for each value of `by`. What is not named is chosen, and the notes say how.
 
-    If steps still repeat, a column of seeds is averaged over and any other column that tells
-    runs apart is added to `by`. What repeats after that is taken for a resume.
+    Without `by`, each file is a run, unless it continues another. If steps still repeat, a column
+    of seeds is averaged over and any other column that tells runs apart is added to `by`. What
+    repeats after that is taken for a resume.
     """
     source = os.fspath(log) if isinstance(log, str | os.PathLike) else "The log"
     notes: list[str] = []
-    frame = load_frame(log, notes)
+    loaded = wandb.by_run(load_log(log, notes), metric)
+    frame, run = loaded.frame, loaded.run_column
     if frame.empty:
         raise InputError(f"{source} has no rows. Give a log of a run that has begun.")
     groups = _named_groups(frame, by, source)
@@ -57,7 +61,7 @@ def read_log(
     counter = choose.choose_counter(frame[frame[metric].notna()], counters)
     if counter is None:
         counter = _ROW if _ROW not in frame else f"{_ROW} number"
-        groups = groups or [name for name in frame if name == "run" or names.is_seed(name)]
+        groups = groups or [name for name in frame if name in (run, RUN) or names.is_seed(name)]
         within = frame.groupby(groups, dropna=False).cumcount() if groups else np.arange(len(frame))
         frame = frame.assign(**{counter: within + 1})
         notes.append("No column counts epochs or steps, so rows are counted from 1.")
@@ -65,10 +69,8 @@ def read_log(
 
     numeric = [name for name in frame.select_dtypes("number") if name != metric]
     measured = [name for name in numeric if names.higher_is_better(name) is not None]
-    rows = frame.dropna(subset=[metric, counter])
-    found = choose.run_columns(rows, counter, groups, {metric, *counters, *measured})
-    if "run" in frame and frame["run"].nunique() > 1 and not (groups or found):
-        found = ["run"]
+    skip = {metric, *counters, *measured}
+    frame, found = _find_runs(frame, run, groups, counter, metric, skip, notes)
     seeds = [name for name in found if names.is_seed(name)]
     if settings := [name for name in found if name not in seeds]:
         notes.append(f"The log holds several runs, told apart by {listed(settings)}.")
@@ -81,6 +83,7 @@ def read_log(
         next(filter(names.is_rate, numeric), None),
         names.training_twin(metric, numeric),
         tuple(filter(names.is_loss, numeric)),
+        loaded.blank_may_be_nan,
     )
     series = _all_series(frame, columns, groups, seeds, source, notes)
     return Log(tuple(series), columns, tuple(groups), tuple(dict.fromkeys(notes)))
@@ -90,6 +93,32 @@ def _named_groups(frame: pd.DataFrame, by: str | Sequence[str] | None, source: s
     if isinstance(by, str):
         by = [by] if by in frame else by.split(",")
     return list(dict.fromkeys(find_column(frame, name, source) for name in by or ()))
+
+
+def _find_runs(
+    frame: pd.DataFrame,
+    run: str | None,
+    given: list[str],
+    step: str,
+    metric: str,
+    skip: set[str],
+    notes: list[str],
+) -> tuple[pd.DataFrame, list[str]]:
+    """`frame` with the pieces of each run joined, and the columns beside `given` that part runs."""
+    named = run or RUN
+    if named in frame and named not in given:
+        frame = pieces.join_resumes(frame, named, step, metric, notes)
+    several = named in frame and frame[named].nunique() > 1 and not given
+    found = [named] if several and run else []
+    rows = frame.dropna(subset=[metric, step])
+    found += choose.run_columns(rows, step, [*given, *found], skip)
+    for name in found:
+        others = [other for other in found if other != name]
+        if (joined := pieces.join_phases(frame, name, [*given, *others], step, notes)) is not None:
+            return joined, others
+    if several and not found:
+        found = [named]
+    return frame, found
 
 
 def _all_series(

@@ -6,22 +6,9 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
+from featrace.data.logs import endings, names
+from featrace.data.logs.columns import Columns
 from featrace.data.wording import counted
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The roles of a log's columns. `counters` are all those that count time, `step` first."""
-
-    metric: str
-    counters: tuple[str, ...]
-    rate: str | None
-    train: str | None
-    losses: tuple[str, ...]
-
-    @property
-    def step(self) -> str:
-        return self.counters[0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +27,7 @@ class Series:
 def series_of(name: str, run: pd.DataFrame, columns: Columns, notes: list[str]) -> Series:
     step, metric = columns.step, columns.metric
     logged = run.dropna(subset=[step, metric])
-    rows = _latest(logged, step)
+    rows = endings.latest(logged, step)
     if dropped := len(logged) - len(rows):
         notes.append(
             f"Steps repeat or go back, as after a resume: later rows win, and "
@@ -49,14 +36,21 @@ def series_of(name: str, run: pd.DataFrame, columns: Columns, notes: list[str]) 
         )
     if unplaced := run[metric].count() - len(logged):
         notes.append(f"Left out {counted(unplaced, 'value')} of {name!r} with no {step}.")
-    ends = [_divergence(run, column, columns) for column in (metric, *columns.losses)]
-    diverged_at = min((end for end in ends if end is not None), default=None)
+    if endings.is_closing_evaluation(rows, run, columns):
+        notes.append(
+            f"Left out the last value of {name!r}, {rows[metric].iloc[-1]:g}, which looks like an "
+            "evaluation of a checkpoint after training."
+        )
+        rows = rows[:-1]
+    diverged_at = _diverged_at(name, run, columns, notes)
     if diverged_at is not None:
         rows = rows[rows[step] < diverged_at]
     finite = np.isfinite(rows[metric])
     if gaps := int((~finite).sum()):
         notes.append(f"Left out {counted(gaps, 'value')} of {name!r}: NaN or infinite, mid-run.")
     rows = rows[finite]
+    if len(rows) > 1 and rows[metric].nunique() == 1:
+        notes.append(_constant_note(name, metric, rows[metric].iloc[0]))
     return Series(
         name,
         rows[step].to_numpy(float),
@@ -98,43 +92,26 @@ def mean_of(name: str, seeds: list[Series], notes: list[str]) -> Series:
     return Series(name, steps, values, mean("rates"), mean("train"), diverged_at, tuple(seeds))
 
 
-def _latest(rows: pd.DataFrame, step: str) -> pd.DataFrame:
-    """`rows` in order of step, without those that a resume has overwritten."""
-    steps = rows[step].to_numpy(float)
-    back = np.diff(steps) < 0
-    if back.sum() > len(rows) / 5 or rows[step].is_unique:
-        return rows.drop_duplicates(step, keep="last").sort_values(step)
-    if back[-1]:
-        # A closing evaluation in a new process is logged at step 0. It starts nothing.
-        rows, steps = rows[:-1], steps[:-1]
-    least_later = np.append(np.minimum.accumulate(steps[::-1])[::-1][1:], np.inf)
-    return rows[steps < least_later]
+def _diverged_at(name: str, run: pd.DataFrame, columns: Columns, notes: list[str]) -> float | None:
+    watched = (columns.metric, *columns.losses)
+    ends = [end for one in watched if (end := endings.divergence(run, one, columns)) is not None]
+    if ends or not columns.blank_may_be_nan:
+        return min(ends, default=None)
+    ends = [end for one in watched if (end := endings.blank_ending(run, one, columns)) is not None]
+    if ends:
+        notes.append(
+            f"The rows of {name!r} have blanks from {columns.step} {min(ends):g} on, which were "
+            "taken for NaN, as pandas writes it. If the run only stopped there, remove those rows."
+        )
+    return min(ends, default=None)
 
 
-def _divergence(run: pd.DataFrame, column: str, columns: Columns) -> float | None:
-    """The step from which `column` is never finite again, unless such a gap is its habit."""
-    step, is_metric = columns.step, column == columns.metric
-    rows = _latest(run.dropna(subset=[step, column]), step)
-    finite = np.flatnonzero(np.isfinite(rows[column]))
-    if not len(finite):
-        return float(rows[step].iloc[0]) if len(rows) and is_metric else None
-    # Some loops log NaN between evaluations.
-    habit = np.median(np.diff(finite)) - 1 if len(finite) > 1 else 0
-    if len(rows) - 1 - finite[-1] > habit:
-        return float(rows[step].iloc[finite[-1] + 1])
-    # pandas writes NaN as a blank. Blanks mean divergence only if no loss goes on without them,
-    # and for longer than a sparse log's usual gap.
-    steps = rows[step].to_numpy()[finite]
-    later = run[run[step] > steps[-1]]
-    if (
-        len(steps) < 2
-        or later.empty
-        or np.isfinite(later[list(columns.losses)].to_numpy(float)).any()
-    ):
-        return None
-    dense = len(steps) + len(later) == len(run) and (is_metric or len(later) > 1)
-    overdue = later[step].max() - steps[-1] > 2 * np.diff(steps).max()
-    return float(later[step].min()) if dense or overdue else None
+def _constant_note(name: str, metric: str, value: float) -> str:
+    subject = repr(metric) if name == metric else f"{metric!r} of {name!r}"
+    note = f"{subject} is constant at {value:g}."
+    if names.is_share_right_or_wrong(metric) and value not in (0, 1, 100):
+        note += " A model that predicts one class for every sample does that."
+    return note
 
 
 def _beside(
@@ -145,7 +122,7 @@ def _beside(
         return None
     logged = run[np.isfinite(run[column])]
     for counter in counters:
-        known = _latest(logged.dropna(subset=[counter]), counter)
+        known = endings.latest(logged.dropna(subset=[counter]), counter)
         if len(known) and rows[counter].notna().all():
             places = np.searchsorted(known[counter], rows[counter], side="right") - 1
             return np.asarray(known[column].to_numpy(float)[places.clip(0)])

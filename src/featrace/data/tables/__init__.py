@@ -11,7 +11,7 @@ from featrace.data.tables.table import Table, find_column
 from featrace.data.tables.text import existing_file
 from featrace.errors import InputError
 
-__all__ = ["Table", "find_column", "read_table"]
+__all__ = ["Table", "find_column", "read_appended", "read_table"]
 
 _REFUSED = {
     b"\xd0\xcf\x11\xe0": "is an old or password-protected Excel file",
@@ -30,7 +30,17 @@ def read_table(path: str | os.PathLike[str], *, text: bool = False) -> Table:
     Missing cells are NaN. With `text`, every cell stays a string as written, so "007" and "NA"
     survive, and a missing one is "".
     """
-    file = existing_file(Path(path))
+    (table,) = _read(Path(path), text, appended=False)
+    return table
+
+
+def read_appended(path: Path, *, text: bool = False) -> list[Table]:
+    """As `read_table`, for a file that a program may have appended to with other columns."""
+    return _read(path, text, appended=True)
+
+
+def _read(path: Path, text: bool, appended: bool) -> list[Table]:
+    file = existing_file(path)
     with file.open("rb") as stream:
         start = stream.read(8)
     for magic, what in _REFUSED.items():
@@ -38,7 +48,7 @@ def read_table(path: str | os.PathLike[str], *, text: bool = False) -> Table:
             raise InputError(f"{file} {what}. Save it as CSV, Parquet or a plain .xlsx.")
     members = _zip_members(file) if start.startswith(b"PK") else []
     if "xl/workbook.xml" in members:
-        return read_workbook(file, text)
+        return [read_workbook(file, text)]
     if start.startswith(b"PAR1"):
         table = binary.read_parquet(file)
     elif start.startswith(b"ARROW1"):
@@ -48,10 +58,10 @@ def read_table(path: str | os.PathLike[str], *, text: bool = False) -> Table:
     elif any(name.endswith(".npy") for name in members):
         table = binary.read_npz(file)
     else:
-        return read_delimited(file, text)
+        return read_delimited(file, text, appended)
     if text:
-        return Table(table.frame.astype(str).where(table.frame.notna(), ""), table.notes)
-    return table
+        table = Table(table.frame.astype(str).where(table.frame.notna(), ""), table.notes)
+    return [table]
 
 
 def _zip_members(file: Path) -> list[str]:

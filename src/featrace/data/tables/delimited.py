@@ -8,15 +8,13 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-import pyarrow as pa
-
-from featrace.arrays import Array
 from featrace.data.tables import rows
+from featrace.data.tables.appended import sections
 from featrace.data.tables.bulk import read_in_bulk
 from featrace.data.tables.cells import as_table
 from featrace.data.tables.numbers import looks_numeric
 from featrace.data.tables.table import Table
-from featrace.data.tables.text import in_its_encoding, open_text
+from featrace.data.tables.text import find_encoding, open_text
 from featrace.errors import InputError
 
 MAX_LINE = 16_000_000
@@ -28,24 +26,26 @@ _NOISE = re.compile(r"[\x00\ufeff\x1a]|\x1b\[[\d;]*m")
 _QUOTED = re.compile(r'(?<![^\n,;\t| ])"(?:[^"]++|"")*+"(?![^\n,;\t| ])')
 
 
-def read_delimited(path: Path, text: bool) -> Table:
-    table, notes = in_its_encoding(path, lambda encoding: _read(path, encoding, text))
-    return Table(table.frame, (*notes, *table.notes))
-
-
-def _read(path: Path, encoding: str, text: bool) -> Table:
+def read_delimited(path: Path, text: bool, appended: bool) -> list[Table]:
+    """The file's table. If it may have been `appended` to, a table for each different header."""
+    notes: list[str] = []
+    encoding = find_encoding(path, notes)
     with open_text(path, encoding) as file:
         separator = _find_separator(path, list(islice(_lines(path, file), rows.HEAD_ROWS)))
-    notes: list[str] = []
-    columns: dict[str, pa.ChunkedArray | Array] | None = None
+    comma_hint = separator == ";"
+
+    def parts(file: IO[str], notes: list[str]) -> Iterator[Iterator[rows.Line]]:
+        records = _records(path, _lines(path, file), separator)
+        return sections(records, notes) if appended else iter([records])
+
     if not text and separator != " " and path.stat().st_size > BULK_BYTES:
         with open_text(path, encoding) as file:
-            header, head = rows.take_header(path, _records(path, _lines(path, file), separator))
-        columns = read_in_bulk(path, encoding, separator, header, head, notes)
-    if columns is None:
-        with open_text(path, encoding) as file:
-            columns = rows.gather(path, _records(path, _lines(path, file), separator), notes)
-    return as_table(columns, notes, text=text, comma_hint=separator == ";")
+            header, head = rows.take_header(path, next(parts(file, [])))
+        if (columns := read_in_bulk(path, encoding, separator, header, head, notes)) is not None:
+            return [as_table(columns, notes, text=text, comma_hint=comma_hint)]
+    with open_text(path, encoding) as file:
+        gathered = [rows.gather(path, part, notes) for part in parts(file, notes)]
+    return [as_table(cells, notes, text=text, comma_hint=comma_hint) for cells in gathered]
 
 
 def _lines(path: Path, file: IO[str]) -> Iterator[str]:

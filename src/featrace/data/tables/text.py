@@ -1,7 +1,6 @@
 """A file as text, whatever its compression and encoding."""
 
 import bz2
-import codecs
 import gzip
 import io
 import lzma
@@ -10,25 +9,28 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
+
+import charset_normalizer
 
 from featrace.errors import InputError
-
-Result = TypeVar("Result")
 
 _COMPRESSIONS: dict[bytes, Callable[[Path], Any]] = {
     b"\x1f\x8b": gzip.open,
     b"BZh9": bz2.open,
     b"\xfd7zXZ": lzma.open,
 }
-# UTF-32 comes first: its little-endian mark starts with that of UTF-16.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-UTF8 = "utf-8-sig"
+UTF8 = "utf_8"
+# Of the encodings that fit a file, the one of least rank is taken. Latin-1 is Windows-1252 for a
+# file with one of the five bytes that the latter leaves undefined.
+_RANKS = {UTF8: 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "latin_1": 2}
+_RANKS |= {"utf_16_le": 3, "utf_16_be": 3}
+# The library's default of 0.2 suits prose, and refuses tables of units and currency signs. UTF-16
+# taken for UTF-8 scores 4, and must be refused.
+_MOST_MESS = 3.2
+_SAMPLE_BYTES = 2**23
+_WIDEST_CHARACTER = 4
+_MOST_EXTRA_READS = 10_000
 
 
 def existing_file(path: Path) -> Path:
@@ -65,39 +67,48 @@ def open_bytes(path: Path) -> Iterator[IO[bytes]]:
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    with open_bytes(path) as file, io.TextIOWrapper(file, encoding=encoding) as text:
-        yield text
+    try:
+        with open_bytes(path) as file, io.TextIOWrapper(file, encoding=encoding) as text:
+            yield text
+    except UnicodeError:
+        raise InputError(
+            f"{path} has broken characters or is cut short. Save it again as UTF-8."
+        ) from None
 
 
-def in_its_encoding(path: Path, read: Callable[[str], Result]) -> tuple[Result, list[str]]:
-    """`read(encoding)` for the first likely encoding that fits the whole file, and a note."""
-    for encoding in _likely_encodings(path):
-        try:
-            result = read(encoding)
-        except UnicodeDecodeError:
-            continue
-        if encoding.startswith("utf"):
-            return result, []
-        return result, [
+def find_encoding(path: Path, notes: list[str]) -> str:
+    """Which of the documented encodings the file has. UTF-8's byte-order mark is left in."""
+    matches = charset_normalizer.from_bytes(
+        _sample(path), cp_isolation=list(_RANKS), threshold=_MOST_MESS, preemptive_behaviour=False
+    )
+    fitting = [name for match in matches for name in match.could_be_from_charset]
+    if not fitting:
+        raise InputError(
+            f"{path} is not a text file, or has broken characters. "
+            "Save it as CSV in UTF-8, Parquet or .xlsx."
+        )
+    encoding = min(fitting, key=lambda name: _RANKS.get(name, len(_RANKS)))
+    if not encoding.startswith("utf"):
+        notes.append(
             f"{path.name} is not UTF-8 and was read as Windows-1252. If its text looks wrong, "
             "save it as UTF-8."
-        ]
-    raise InputError(f"{path} has broken characters or is cut short. Save it again as UTF-8.")
+        )
+    return encoding
 
 
-def _likely_encodings(path: Path) -> tuple[str, ...]:
+def _sample(path: Path) -> bytes:
+    """The first block that is more than ASCII, or else the first: a table may not fit in memory."""
     with open_bytes(path) as file:
-        start = file.read(4096)
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return (encoding,)
-    even, odd = start[::2].count(0), start[1::2].count(0)
-    if max(even, odd) > len(start) / 4 > 10 * min(even, odd):
-        return ("utf-16-be" if even > odd else "utf-16-le",)
-    if sum(0 < byte < 8 or 13 < byte < 26 for byte in start) > len(start) / 100:
-        raise InputError(f"{path} is not a text file. Save it as CSV, Parquet or .xlsx.")
-    # Latin-1 takes the five bytes that Windows-1252 leaves undefined.
-    return (UTF8, "cp1252", "latin-1")
+        first = block = file.read(_SAMPLE_BYTES)
+        while block and block.isascii():
+            block = file.read(_SAMPLE_BYTES)
+        sample = bytearray(block or first)
+        # Go on to the end of a character.
+        for _ in range(_MOST_EXTRA_READS):
+            if sample[-_WIDEST_CHARACTER:].isascii():
+                break
+            sample += file.read(_WIDEST_CHARACTER)
+    return bytes(sample)
 
 
 def _only_member(archive: zipfile.ZipFile, path: Path) -> str:
