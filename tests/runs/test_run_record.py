@@ -3,6 +3,7 @@ import io
 import json
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -136,6 +137,74 @@ def test_a_run_that_cannot_be_opened_says_why(tmp_path, damage, message):
     damage(tmp_path / "run")
     with pytest.raises(InputError, match=message):
         Run.load(tmp_path / "run")
+
+
+def test_a_run_that_was_interrupted_says_so(tmp_path):
+    with claim(tmp_path / "run", False) as folder:
+        (folder.work / "half").touch()
+    with pytest.raises(InputError, match=r"was interrupted.*same command"):
+        Run.load(tmp_path / "run")
+
+
+def test_an_option_that_old_numpy_saved_as_an_array_is_dropped(tmp_path):
+    run = numbered(1)
+    save(run, tmp_path)
+    assert list(np.load(tmp_path / "arrays.npz")) == ["number"]
+    with zipfile.ZipFile(tmp_path / "arrays.npz", "a") as archive:
+        archive.writestr("allow_pickle.npy", archive.read("number.npy"))
+    assert list(Run.load(tmp_path).arrays) == ["number"]
+    run.arrays["objects"] = np.array([{}])
+    with pytest.raises(TypeError, match="pickle"):
+        save(run, tmp_path, overwrite=True)
+
+
+@pytest.fixture
+def held_open(monkeypatch):
+    """The names of files that, as on Windows, cannot be replaced."""
+    names, replace = set(), os.replace
+
+    def guarded(source, target):
+        if Path(target).name in names:
+            raise PermissionError(errno.EACCES, "Access is denied")
+        replace(source, target)
+
+    monkeypatch.setattr(os, "replace", guarded)
+    monkeypatch.setattr("featrace.runs.folder._WAITS_SECONDS", (0,))
+    return names
+
+
+def test_a_csv_that_is_open_in_excel_stops_nothing(tmp_path, held_open, caplog):
+    def numbers_in_csv():
+        return {file.name: pd.read_csv(file)["number"][0] for file in tmp_path.glob("*.csv")}
+
+    with claim(tmp_path, False) as folder:
+        write_run(numbered(1), folder, csv=("values",))
+        held_open.add("values.csv")
+        for number in (2, 3):
+            write_run(numbered(number), folder, csv=("values",))
+        assert whole_number(tmp_path) == 3
+        assert numbers_in_csv() == {"values.csv": 1, "values.featrace-new.csv": 3}
+        assert caplog.text.count("open in another program") == 1
+        held_open.clear()
+        write_run(numbered(4), folder, csv=("values",))
+    assert numbers_in_csv() == {"values.csv": 4}
+
+
+def test_any_other_open_file_is_named_and_nothing_is_lost(tmp_path, held_open):
+    with claim(tmp_path, False) as folder:
+        write_run(numbered(1), folder)
+        held_open.add("values.parquet")
+        with pytest.raises(PermissionError, match=r"open in another program.*values\.parquet"):
+            write_run(numbered(2), folder)
+        assert whole_number(tmp_path) == 2
+        held_open.clear()
+        write_run(numbered(3), folder)
+    assert whole_number(tmp_path) == 3
+
+
+def test_csv_has_a_byte_order_mark_where_excel_needs_one():
+    assert safe_csv(pd.DataFrame({"label": ["café"]})) == "label\ncafé\n".encode("utf-8-sig")
+    assert safe_csv(pd.DataFrame({"label": ["cafe"]})) == b"label\ncafe\n"
 
 
 def test_json_is_strict():

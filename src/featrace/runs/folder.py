@@ -6,8 +6,10 @@ either the whole old run or the whole new one.
 """
 
 import json
+import logging
 import os
 import shutil
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
@@ -20,6 +22,9 @@ from featrace.errors import InputError
 SUMMARY = "summary.json"
 _PRIVATE = ".featrace"
 _CLUTTER = {_PRIVATE, ".DS_Store", "Thumbs.db", "lost+found"}
+# On Windows, a file that any program has open cannot be replaced. A reader or a virus scanner soon
+# lets go; Excel does not.
+_WAITS_SECONDS = (0.05, 0.2, 0.75)
 
 PathLike = str | os.PathLike[str]
 
@@ -31,6 +36,7 @@ class RunFolder:
         self.path = Path(path).expanduser()
         _check_writable(self.path, overwrite)
         self._private = self.path / _PRIVATE
+        self._said_to_be_open: set[str] = set()
         self._existed = self.path.exists()
         self._private.mkdir(parents=True, exist_ok=True)
         self._lock = _lock(self.path)
@@ -54,6 +60,7 @@ class RunFolder:
 
     def commit(self, files: Mapping[str, bytes]) -> None:
         """Replace the run's files with `files`. Whatever else the user put here stays."""
+        self._finish_commit()
         staging = self._private / "staging"
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(parents=True)
@@ -82,10 +89,35 @@ class RunFolder:
         if (ready / SUMMARY).exists():
             old, new = _listed_files(self.path), _listed_files(ready)
             for name in (old or set()) - (new or set()):
-                (self.path / name).unlink(missing_ok=True)
+                with suppress(PermissionError):
+                    (self.path / name).unlink(missing_ok=True)
             for file in sorted(ready.iterdir(), key=lambda file: file.name == SUMMARY):
-                file.replace(self.path / file.name)
+                if file.suffix == ".csv":
+                    self._place_csv(file)
+                else:
+                    _replace(file, self.path / file.name)
         shutil.rmtree(ready, ignore_errors=True)
+
+    def _place_csv(self, file: Path) -> None:
+        """A CSV file is a copy of a table, so one that is open in Excel must not stop the job."""
+        spare = self.path / f"{file.stem}.featrace-new.csv"
+        try:
+            file.replace(self.path / file.name)
+        except PermissionError:
+            with suppress(PermissionError):
+                file.replace(spare)
+            if file.name not in self._said_to_be_open:
+                self._said_to_be_open.add(file.name)
+                logging.getLogger("featrace").warning(
+                    "%s is open in another program and is now out of date. The new table is in %s "
+                    "and %s.parquet.",
+                    self.path / file.name,
+                    spare.name,
+                    file.stem,
+                )
+        else:
+            with suppress(PermissionError):
+                spare.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -112,6 +144,11 @@ def holds_run(folder: Path) -> bool:
     return any(_listed_files(place) is not None for place in (folder, folder / _PRIVATE / "ready"))
 
 
+def is_unfinished(folder: Path) -> bool:
+    """Has a job begun here, which is still running or was interrupted?"""
+    return (folder / _PRIVATE).is_dir()
+
+
 def next_free_folder(stem: Path) -> Path:
     """`stem`, or else `stem-2`, `stem-3`...: the first that is new or holds an interrupted job."""
     for number in count(1):
@@ -129,9 +166,22 @@ def write_atomically(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
         _write_synced(partial, content)
-        partial.replace(path)
+        _replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def _replace(source: Path, target: Path) -> None:
+    for seconds in _WAITS_SECONDS:
+        with suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(seconds)
+    try:
+        source.replace(target)
+    except PermissionError as error:
+        cause = "it is read-only, or open in another program"
+        raise PermissionError(error.errno, cause, str(target)) from None
 
 
 def _lock(path: Path) -> FileLock:

@@ -17,7 +17,7 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.errors import InputError
-from featrace.runs.folder import SUMMARY, RunFolder, read_file
+from featrace.runs.folder import SUMMARY, RunFolder, is_unfinished, read_file
 from featrace.runs.serialise import plain, safe_csv, strict_json
 
 FORMAT_VERSION = 1
@@ -54,7 +54,7 @@ class Run:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Run":
         """Open a run folder, also one that is still being written or whose writer was killed."""
-        folder = Path(path)
+        folder = Path(path).expanduser()
         if folder.name in (SUMMARY, REPORT) and folder.is_file():
             folder = folder.parent
         # A live writer may commit between two of our reads; a steady summary shows it did not.
@@ -99,15 +99,22 @@ def write_run(
     files = {f"{name}.parquet": table.to_parquet(index=False) for name, table in run.tables.items()}
     files |= {f"{name}.csv": safe_csv(run.tables[name]) for name in csv}
     if run.arrays:
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, allow_pickle=False, **run.arrays)
-        files[_ARRAYS] = buffer.getvalue()
+        files[_ARRAYS] = _packed(run.arrays)
     if html is not None:
         files[REPORT] = html.encode("utf-8", errors="backslashreplace")
     run.summary["files"] = sorted(files)
     files[SUMMARY] = (strict_json(run.summary) + "\n").encode()
     folder.commit(files)
     run.path = folder.path
+
+
+def _packed(arrays: Mapping[str, Any]) -> bytes:
+    # Before NumPy 2.2, `allow_pickle` is no option here and would be saved as an array.
+    if objects := [name for name, array in arrays.items() if np.asarray(array).dtype.hasobject]:
+        raise TypeError(f"the arrays {objects} hold Python objects, which only pickle could save")
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, **arrays)
+    return buffer.getvalue()
 
 
 def _complete_race(race: pd.DataFrame | None, seed: int | None) -> pd.DataFrame:
@@ -131,6 +138,11 @@ def _read_summary(folder: Path) -> dict[str, Any]:
     try:
         summary = json.loads(read_file(folder, SUMMARY))
     except (FileNotFoundError, NotADirectoryError):
+        if is_unfinished(folder):
+            raise InputError(
+                f"{folder} has no result yet: its job is still running, or was interrupted. "
+                "Wait for it, or run the same command again to go on."
+            ) from None
         cause = f"it has no {SUMMARY}" if folder.is_dir() else "there is no such folder"
         raise InputError(
             f"{folder} is not a run: {cause}. Give the folder that a job wrote with --out."
@@ -156,6 +168,8 @@ def _read_member(run: Run, folder: Path, name: str) -> None:
         elif name == _ARRAYS:
             with np.load(io.BytesIO(read_file(folder, name)), allow_pickle=False) as archive:
                 run.arrays.update(archive)
+            # Release 0.1.0 saved this option as an array, under NumPy 2.0 and 2.1.
+            run.arrays.pop("allow_pickle", None)
     except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{folder / name} is missing or damaged ({error}). Restore it, or run the job again."

@@ -37,11 +37,15 @@ def strict_json(value: Any) -> str:
 
 
 def safe_csv(table: pd.DataFrame) -> bytes:
-    """CSV with an apostrophe before any text that a spreadsheet would take for a formula."""
+    """CSV with an apostrophe before any text that a spreadsheet would take for a formula.
+
+    Excel reads UTF-8 only after a byte-order mark. ASCII needs none, and gets none, because
+    Python's `csv` module would take the mark for a part of the first column's name.
+    """
 
     def defuse(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
     safe = table.apply(lambda cells: cells if cells.dtype.kind in "biuf" else cells.map(defuse))
     text: str = safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
-    return text.encode("utf-8", errors="backslashreplace")
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
