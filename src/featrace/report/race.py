@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrace.report.figures import COLOURS, legend_below, literal, panel
+from featrace.report.figures import COLOURS, panel
+from featrace.report.names import name_the_lines, set_title
 
 
 def race_plot(
@@ -22,7 +23,9 @@ def race_plot(
 
     Pass one arm's rows. `order` fixes the colours across panels; `dashed` lists kinds of feature.
     """
-    axes = panel(xlabel, ylabel, title, height=3.7)
+    axes = panel(xlabel, ylabel, height=3.7)
+    set_title(axes, title)
+    drawn = []
     for index, feature in enumerate(order or race["feature"].unique()):
         rows = race[race["feature"] == feature]
         if rows.empty:
@@ -31,8 +34,8 @@ def race_plot(
         colour = COLOURS[index % len(COLOURS)]
         style = "--" if rows["kind"].iloc[0] in dashed else "-"
         marker = "o" if len(curve) == 1 else ""
-        label = literal(feature, 32)
-        axes.plot(curve.index, curve["mean"], style, marker=marker, color=colour, label=label)
+        drawn.append(str(feature))
+        axes.plot(curve.index, curve["mean"], style, marker=marker, color=colour)
         if (curve["min"] < curve["max"]).any():
             axes.fill_between(
                 curve.index, curve["min"], curve["max"], color=colour, alpha=0.15, linewidth=0
@@ -44,5 +47,5 @@ def race_plot(
             axes.set_xlim(left=0)
         else:
             axes.set_xscale("log")
-    legend_below(axes)
+    name_the_lines(axes, drawn)
     return axes

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from featrace.report.figures import COLOURS, GREY, embed, legend_below, literal, panel
+from featrace.report.figures import COLOURS, GREY, embed, legend_below, panel
+from featrace.report.names import name_the_lines, set_title
 from featrace.runs.record import Run
 
 _MOST_PANELS = 24
@@ -34,16 +35,17 @@ def _thinned(rows: pd.DataFrame) -> pd.DataFrame:
 
 def _overview(run: Run, curves: dict[str, pd.DataFrame]) -> Axes:
     axes = panel(run["step_name"], run["metric"], ", ".join(run["by"]), height=3.9)
-    for index, (name, rows) in enumerate(curves.items()):
+    for index, rows in enumerate(curves.values()):
         style = "-" if index < len(COLOURS) else "--"
-        axes.plot(rows["step"], rows["smooth"], style, linewidth=1.4, label=literal(name, 28))
+        axes.plot(rows["step"], rows["smooth"], style, linewidth=1.4)
     _frame(axes, pd.concat(curves.values()), max(map(len, curves.values())))
-    legend_below(axes, 3 if max(map(len, curves)) < 14 else 2)
+    name_the_lines(axes, list(curves), most_columns=3)
     return axes
 
 
 def _one_curve(run: Run, curve: dict[str, Any], rows: pd.DataFrame) -> Axes:
-    axes = panel(run["step_name"], run["metric"], f"{curve['name'][:40]}: {curve['shape']}", 3.6)
+    axes = panel(run["step_name"], run["metric"], height=3.6)
+    set_title(axes, f"{curve['name']}: {curve['shape']}")
     steps = rows["step"]
     marker = "." if len(rows) <= _LINEAR_POINTS else ""
     axes.plot(steps, rows["value"], color="#B8BEC7", linewidth=0.7, marker=marker, label="logged")
