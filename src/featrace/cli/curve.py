@@ -15,7 +15,7 @@ def command(
     log: Annotated[
         Path,
         typer.Argument(
-            metavar="LOG", help="A table, trainer_state.json, TensorBoard events, or their folder."
+            metavar="LOG", help="A table, a JSON log, TensorBoard events, mlruns, or their folder."
         ),
     ],
     metric: Annotated[

@@ -35,21 +35,21 @@ def execute(job: Callable[[Path], "Run"], name: str, out: Path | None, as_json: 
         with redirect_stdout(sys.stderr), showing_progress():
             run = job(out or next_free_folder(Path("runs", name)))
     except InputError as error:
-        _fail(str(error), 2)
+        fail(str(error), 2)
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            _fail("The disk is full. Earlier runs are whole: free some space and run again.", 1)
+            fail("The disk is full. Earlier runs are whole: free some space and run again.", 1)
         place = f"{error.filename}: " if error.filename else ""
-        _fail(f"{place}{error.strerror or error}. Check the path and its permissions.", 2)
+        fail(f"{place}{error.strerror or error}. Check the path and its permissions.", 2)
     except MemoryError:
-        _fail("Out of memory. Use fewer or smaller inputs, or a larger machine.", 1)
+        fail("Out of memory. Use fewer or smaller inputs, or a larger machine.", 1)
     except RuntimeError as error:
         # torch's own is no MemoryError, and importing torch to name it would take seconds.
         if type(error).__name__ != "OutOfMemoryError":
             raise
-        _fail("The GPU is out of memory. Lower --batch-size or --size, or use --device cpu.", 1)
+        fail("The GPU is out of memory. Lower --batch-size or --size, or use --device cpu.", 1)
     except KeyboardInterrupt:
-        _fail("Interrupted. Earlier runs are whole; run the same command to go on.", 130)
+        fail("Interrupted. Earlier runs are whole; run the same command to go on.", 130)
     if as_json:
         typer.echo(strict_json(run.summary))
     else:
@@ -67,8 +67,8 @@ def numbers(text: str, flag: str) -> tuple[float, ...]:
         raise InputError(f"{flag} takes numbers separated by commas, not {text!r}.") from None
 
 
-def _fail(message: str, status: int) -> NoReturn:
-    from featrace.report.render import printable
-
-    typer.echo(f"featrace: {printable(message)}", err=True)
+def fail(message: str, status: int) -> NoReturn:
+    """Print `message`, without any character that would steer a terminal, and exit."""
+    shown = (c if c.isprintable() or c in "\n\t" else "\N{REPLACEMENT CHARACTER}" for c in message)
+    typer.echo(f"featrace: {''.join(shown)}", err=True)
     raise typer.Exit(status)
