@@ -44,7 +44,9 @@ def test_names_patterns_and_the_output_reach_the_job(tmp_path):
     names = ["facebook/dinov2-small", "none", "timm:resnet18.a1_in1k", "package.nets:build", None]
     for name in names:
         command(backbone=name, images=tmp_path / "shard-{00..09}.tar", out=tmp_path / "new")
-    assert [arguments["backbone"] for arguments in seen] == names
+    (tmp_path / "data.zip").touch()
+    command(backbone="last", images=tmp_path / "data.zip/val")
+    assert [arguments["backbone"] for arguments in seen] == [*names, "last"]
 
 
 def test_a_mistyped_path_loads_no_large_library(tmp_path):

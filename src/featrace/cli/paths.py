@@ -13,13 +13,15 @@ from featrace.cli.shared import fail
 # Every other argument of type Path is read, and must exist.
 _WRITTEN = {"out"}
 # These take a name, such as facebook/dinov2-small or module:function, as well as a path.
-_NAME_OR_PATH = {"model", "backbone", "augmentation", "cue"}
+_NAME_OR_PATH = {"model", "backbone", "augmentation", "cue", "labels_from"}
+# These are paths even where they are passed on as typed.
+_ALWAYS_PATHS = {"images", "test"}
 _SURELY_A_PATH = re.compile(
     r"(?P<script>.+\.py):[\w.]+|(\.{0,2}|~|[A-Za-z]:)[/\\][^:]*"
-    r"|[^:]+\.(pt|pth|ckpt|onnx|safetensors)"
+    r"|[^:]+\.(pt|pth|ckpt|onnx|safetensors|csv|parquet)"
 )
 # The job expands these: shard-{000..009}.tar, *.parquet.
-_PATTERN = re.compile(r"[*?]|\{.*\}")
+_PATTERN = re.compile(r"[*?]|\{.*\}|\[.*\]")
 _MOST_NEIGHBOURS = 500
 
 
@@ -45,16 +47,20 @@ def _paths_to_read(name: str, value: object) -> Iterator[Path]:
             yield from _paths_to_read(name, item)
     elif isinstance(value, Path) and name not in _WRITTEN:
         yield value
+    elif isinstance(value, str) and name in _ALWAYS_PATHS:
+        yield Path(value)
     elif name in _NAME_OR_PATH and (match := _SURELY_A_PATH.fullmatch(str(value))):
         yield Path(match["script"] or match[0])
 
 
 def _is_missing(path: Path) -> bool:
-    """Any other fault, such as a lack of permission, is left for the job to explain."""
+    """A path into an archive, as data.zip/val, and a lack of permission are left to the job."""
     try:
         path.expanduser().lstat()
-    except (FileNotFoundError, NotADirectoryError):
-        return not _PATTERN.search(str(path))
+    except FileNotFoundError:
+        # Windows raises this for a path through a file, too.
+        in_archive = any(parent.is_file() for parent in path.expanduser().parents)
+        return not (in_archive or _PATTERN.search(str(path)))
     except (OSError, RuntimeError):
         pass
     return False
