@@ -25,7 +25,7 @@ def match_files(written: Sequence[str], files: Sequence[str]) -> list[int | None
     """For each written name, the index of the one file that it can mean, or None.
 
     Either side may have leading folders that the other lacks. Failing an exact match, letter
-    case is ignored, and then a missing extension.
+    case is ignored, and then a missing extension, and then the zeros that pad a number.
     """
     names, targets = list(map(_tidy, written)), list(map(_tidy, files))
     exact = {target: index for index, target in enumerate(targets)}
@@ -34,6 +34,7 @@ def match_files(written: Sequence[str], files: Sequence[str]) -> list[int | None
         (str, str),
         (str.casefold, str.casefold),
         (str.casefold, lambda target: posixpath.splitext(target)[0].casefold()),
+        (without_zeros, lambda target: without_zeros(posixpath.splitext(target)[0])),
     )
     for spell_name, spell_target in spellings:
         unmatched = [row for row, match in enumerate(matches) if match is None]
@@ -54,6 +55,12 @@ def match_files(written: Sequence[str], files: Sequence[str]) -> list[int | None
             if len(candidates) == 1 and candidates[0] not in taken:
                 matches[row] = candidates[0]
     return matches
+
+
+def without_zeros(path: str) -> str:
+    """a/7 for a/007: a spreadsheet drops the zeros from a name that is a number."""
+    folder, slash, name = path.rpartition("/")
+    return folder + slash + (name.lstrip("0") or "0") if name.isdecimal() else path
 
 
 def _tidy(name: str) -> str:

@@ -1,15 +1,16 @@
 """Images in an .npz file, or in the official binary files of CIFAR-10."""
 
 import re
-import tarfile
-import zlib
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
 from featrace.arrays import Array
+from featrace.data.images.content import Content, open_content
 from featrace.data.images.from_arrays import Stack, stack_of
 from featrace.data.images.splits import split_named
+from featrace.data.images.trees.tree import Tree, base_of
 from featrace.data.numpy_files import load_npz
 from featrace.data.wording import listed
 from featrace.errors import InputError
@@ -22,6 +23,7 @@ CIFAR_CLASSES = (
 _CIFAR_RECORD = 1 + 3 * 32 * 32
 _CIFAR_FILE = re.compile(r"data_batch_\d\.bin|test_batch\.bin")
 _MAX_BATCH_BYTES = 60_000 * _CIFAR_RECORD
+_MOST_CIFAR_FILES = 20
 _NAME_KEYS = ("classes", "class_names", "label_names", "target_names")
 _LABEL_KEY = re.compile(r"(?i)(.*_)?(y|labels?|targets?)(_.*)?")
 _IMAGE_KEY = re.compile(r"(?i)(.*_)?(x|images?|imgs?|data)(_.*)?")
@@ -65,20 +67,22 @@ def cifar_files(folder: Path) -> list[Path]:
     return []
 
 
-def cifar_stacks(path: Path) -> dict[str, Stack]:
-    """The splits in a folder of binary batches, in their .tar.gz, or in one batch."""
-    if path.is_dir():
-        batches = {file.name: _read_batch(file) for file in cifar_files(path)}
-    elif path.suffix.lower() == ".bin":
-        batches = {path.name: _read_batch(path)}
-    else:
-        batches = _read_archive(path)
-    if not batches:
+def cifar_batches(tree: Tree) -> dict[str, Content]:
+    """The binary batches in an archive, by their own names."""
+    if len(tree.images) > _MOST_CIFAR_FILES:
+        return {}
+    files = {base_of(name): content for name, content in tree.images.items()}
+    if "data_batch_1" in files:
         raise InputError(
-            f"{path} holds no CIFAR-10 binary files (data_batch_1.bin...). Unpack an archive of "
-            "images and give its folder. For CIFAR-10 get the binary version, as the Python "
-            "version is a pickle."
+            f"{tree.source} is the Python version of CIFAR-10, which is a pickle. Get the binary "
+            "version."
         )
+    return {name: content for name, content in files.items() if _CIFAR_FILE.fullmatch(name)}
+
+
+def cifar_stacks(path: Path, files: Mapping[str, Content]) -> dict[str, Stack]:
+    """The splits in the binary batches of `path`."""
+    batches = {name: _read_batch(content) for name, content in files.items()}
     test = batches.pop("test_batch.bin", None) if len(batches) > 1 else None
     stacks = {"train": _cifar_stack(path, batches)}
     if test is not None:
@@ -91,24 +95,9 @@ def _only(arrays: dict[str, Array], usual_key: re.Pattern[str]) -> Array | None:
     return arrays[keys[0]] if len(keys) == 1 else None
 
 
-def _read_batch(file: Path) -> bytes:
-    with file.open("rb") as stream:
+def _read_batch(content: Content) -> bytes:
+    with open_content(content) as stream:
         return stream.read(_MAX_BATCH_BYTES + 1)
-
-
-def _read_archive(path: Path) -> dict[str, bytes]:
-    batches = {}
-    try:
-        with tarfile.open(path, "r:*") as archive:
-            for member in archive:
-                name = member.name.rpartition("/")[2]
-                if _CIFAR_FILE.fullmatch(name) and (stream := archive.extractfile(member)):
-                    batches[name] = stream.read(_MAX_BATCH_BYTES + 1)
-                elif name.lower().endswith((".jpg", ".jpeg", ".png")):
-                    break
-    except (tarfile.TarError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} is damaged or cut short ({error}). Fetch it again.") from None
-    return batches
 
 
 def _cifar_stack(path: Path, batches: dict[str, bytes]) -> Stack:

@@ -3,6 +3,7 @@
 import unicodedata
 from collections.abc import Iterable, Sequence
 
+from featrace.data.file_names import without_zeros
 from featrace.data.wording import listed, natural_order, twin_notes
 from featrace.errors import InputError, nearest_names
 
@@ -47,10 +48,20 @@ def choose_classes(
 
 
 def match_classes(labels: Iterable[str], classes: Sequence[str]) -> dict[str, int]:
-    """The index of each label that is a class, but perhaps for its letter case."""
+    """The index of each label that is a class, but perhaps for its letter case or padding zeros."""
     exact = {name: index for index, name in enumerate(classes)}
-    folded = {name.casefold(): index for name, index in exact.items()}
+    folded = {_folded(name): index for name, index in exact.items()}
     if len(folded) < len(exact):
         folded = {}
-    found = {label: exact.get(label, folded.get(label.casefold())) for label in set(labels)}
+    found = {label: exact.get(label, folded.get(_folded(label))) for label in set(labels)}
     return {label: index for label, index in found.items() if index is not None}
+
+
+def name_numbers(labels: Iterable[str], names: Sequence[object] | None) -> dict[str, str]:
+    """The names of the labels 0, 1, 2..., or nothing if `names` does not cover `labels`."""
+    by_number = {str(number): class_name(name) for number, name in enumerate(names or ())}
+    return by_number if set(labels) - {""} <= by_number.keys() else {}
+
+
+def _folded(name: str) -> str:
+    return without_zeros(name.casefold())

@@ -1,26 +1,22 @@
-"""One image file to pixels."""
+"""An image file to upright RGB pixels."""
 
 import hashlib
-import os
 import threading
-from collections.abc import Mapping
-from contextlib import nullcontext
-from functools import cache
-from typing import IO, Any, NamedTuple
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image
 
 from featrace.arrays import Array, Pixels
+from featrace.data.images.content import Picture, Region, open_content
 from featrace.data.images.depth import Scale, Span, span_of
-from featrace.data.images.headers import Header, read_header
+from featrace.data.images.formats import Deep, Opened, Unreadable, open_picture
+from featrace.data.images.formats.opened import TOO_LARGE
+from featrace.data.images.headers import Header
 
-MAX_PIXELS = 150_000_000
-TOO_LARGE = f"past the limit of {MAX_PIXELS:,} pixels"
-NOT_AN_IMAGE = "not an image in a format that featrace reads"
-
-# Pillow would hand EPS and the like to other programs, so only these formats are tried.
-_FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "GIF", "PPM", "JPEG2000", "AVIF", "TGA")
 _UPRIGHT = {
     "2": Image.Transpose.FLIP_LEFT_RIGHT,
     "3": Image.Transpose.ROTATE_180,
@@ -33,6 +29,11 @@ _UPRIGHT = {
 # Images above this many pixels are decoded one at a time, whatever the number of threads.
 _HUGE = 25_000_000
 _one_huge_image = threading.Lock()
+# Images above this many are halved as they are decoded, in strips, so that no step copies them.
+_HALVED = 50_000_000
+_STRIP_ROWS = 256
+_LEAST_BOX_SIDE = 4
+_SAMPLED_SIDE = 64
 
 
 class Decoded(NamedTuple):
@@ -42,37 +43,59 @@ class Decoded(NamedTuple):
     fingerprint: int
     header: Header
     span: Span | None
+    tags: Mapping[str, str] | None
 
 
-def decode(path: str, size: int | None, scales: Mapping[str, Scale]) -> Decoded | str:
-    """The upright RGB image at `size`, or at its own size; or else the reason why not."""
+def decode(
+    pictures: Sequence[Picture], size: int | None, scales: Mapping[str, Scale]
+) -> list[Decoded | str]:
+    """Each upright RGB image at `size`, or at its own size; or else the reason why not.
+
+    `pictures` are one whole image, or regions of one file, which is decoded once for them all.
+    """
     try:
-        with open(path, "rb") as file:  # noqa: PTH123 (a Path for each of many tiny files is slow)
-            n_bytes = os.fstat(file.fileno()).st_size
-            if not n_bytes:
-                return "empty file"
-            image = open_image(file)
-            if image.width * image.height > MAX_PIXELS:
-                return f"{image.width:,} x {image.height:,} is {TOO_LARGE}"
-            header = read_header(image, n_bytes, os.path.splitext(path)[1])  # noqa: PTH122
-            if size is not None and min(image.size) >= 4 * size:
-                # Twice the size leaves the last step, and so the antialiasing, to our filter.
-                image.draft(None, (2 * size, 2 * size))
-            with _one_huge_image if image.width * image.height > _HUGE else nullcontext():
-                return _convert(file, image, header, size, scales)
-    except UnidentifiedImageError:
-        return NOT_AN_IMAGE
+        with open_content(pictures[0].content) as file:
+            opened = open_picture(file, pictures[0])
+            huge = opened.header.width * opened.header.height > _HUGE
+            with _alone_and_quietly() if huge else nullcontext():
+                return _convert(opened, [picture.region for picture in pictures], size, scales)
+    except Unreadable as error:
+        reason = str(error)
     except Image.DecompressionBombError:
-        return TOO_LARGE
+        reason = TOO_LARGE
     except MemoryError:
         raise
     except Exception as error:
         # Decoders raise nearly every kind of exception on a damaged file.
-        return getattr(error, "strerror", None) or f"damaged or cut short: {error}"
+        reason = getattr(error, "strerror", None) or f"damaged or cut short: {error}"
+    return [reason] * len(pictures)
 
 
-def open_image(file: IO[bytes] | str) -> Image.Image:
-    return Image.open(file, formats=_available_formats())
+def shorter_side(picture: Picture) -> int | None:
+    """From the header alone. None for a bad file, whose fault is reported when it is decoded."""
+    try:
+        with open_content(picture.content) as file:
+            header = open_picture(file, picture).header
+        if picture.region is None:
+            return min(header.width, header.height)
+        left, top, right, bottom = _box(picture.region, header.width, header.height)
+    except Exception:
+        return None
+    return min(right - left, bottom - top)
+
+
+def commonest_colours_share(picture: Picture, count: int) -> float:
+    """The share of an image's pixels that have one of its `count` commonest values."""
+    try:
+        with open_content(picture.content) as file:
+            raster = open_picture(file, picture).load(None)
+        values = raster.values if isinstance(raster, Deep) else np.asarray(raster)
+    except Exception:
+        return 0.0
+    sample = values[:: 1 + len(values) // _SAMPLED_SIDE, :: 1 + values.shape[1] // _SAMPLED_SIDE]
+    colours = sample.reshape(sample.shape[0] * sample.shape[1], -1)
+    counts = np.unique(colours, axis=0, return_counts=True)[1]
+    return float(np.sort(counts)[-count:].sum() / len(colours))
 
 
 def resized(image: Image.Image, size: int | None) -> Pixels:
@@ -95,50 +118,92 @@ def on_white(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
+@contextmanager
+def _alone_and_quietly() -> Iterator[None]:
+    """We have a limit on pixels of our own, so Pillow's warning is not for the user."""
+    with _one_huge_image, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+        yield
+
+
 def _convert(
-    file: IO[bytes],
-    image: Image.Image,
-    header: Header,
-    size: int | None,
-    scales: Mapping[str, Scale],
-) -> Decoded:
-    deep, span = _deep_values(file, image), None
-    if deep is not None:
-        span = span_of(deep)
+    opened: Opened, regions: Sequence[Region | None], size: int | None, scales: Mapping[str, Scale]
+) -> list[Decoded | str]:
+    is_whole = regions[0] is None
+    raster = opened.load(size if is_whole else None)
+    header = opened.late_header() if opened.late_header else opened.header
+    span, deep_values = None, None
+    if isinstance(raster, Deep):
+        deep_values = raster.values
+        span = span_of(deep_values if raster.opacity is None else deep_values[raster.opacity > 0])
         if span.kind not in scales:
-            return Decoded(None, 0, header, span)
-        image = Image.fromarray(scales[span.kind].apply(deep))
-    image = on_white(image)
-    if header.orientation in _UPRIGHT and header.format != "TIFF":
+            return [_unscaled(header, region, span, opened) for region in regions]
+        raster = _shallow(raster, scales[span.kind])
+    image = _halved(raster) if raster.width * raster.height > _HALVED else on_white(raster)
+    if header.orientation in _UPRIGHT and not opened.upright:
         image = image.transpose(_UPRIGHT[header.orientation])
-    whole = np.asarray(image)
-    pixels = whole if image.size == (size, size) or size is None else resized(image, size)
-    return Decoded(pixels, fingerprint(whole if deep is None else deep), header, span)
+
+    results: list[Decoded | str] = []
+    for region in regions:
+        own_header = _header_of(header, region)
+        if isinstance(own_header, str):
+            results.append(own_header)
+            continue
+        part = image if region is None else _cropped(image, header, region)
+        whole = np.asarray(part)
+        pixels = whole if size is None or part.size == (size, size) else resized(part, size)
+        exact = deep_values if deep_values is not None and is_whole else whole
+        results.append(Decoded(pixels, fingerprint(exact), own_header, span, opened.tags))
+    return results
 
 
-def _deep_values(file: IO[bytes], image: Any) -> Array | None:
-    """The values of an image with more than 8 bits a channel, which `convert` would clip."""
-    if image.mode == "F" or image.mode.startswith("I"):
-        return np.asarray(image)
-    if image.format not in ("PNG", "TIFF") or not image.tile:
-        return None
-    layout = image.tile[0].args
-    layout = layout if isinstance(layout, str) else layout[0]
-    if not (layout.startswith("RGB") and layout[-4:-1] == ";16"):
-        return None
-    # Pillow keeps only the high byte of 16-bit colour, which leaves 12-bit data 16 levels.
-    # Decoding again with the byte order swapped gives the low byte.
-    swapped = layout[:-1] + ("L" if layout.endswith("B") else "B")
-    high = np.asarray(image)[..., :3]
-    again: Any = open_image(file)
-    again.tile = [
-        tile._replace(args=swapped if isinstance(tile.args, str) else (swapped, *tile.args[1:]))
-        for tile in again.tile
-    ]
-    return np.asarray(high.astype(np.uint16) << 8 | np.asarray(again)[..., :3])
+def _unscaled(header: Header, region: Region | None, span: Span, opened: Opened) -> Decoded | str:
+    own_header = _header_of(header, region)
+    if isinstance(own_header, str):
+        return own_header
+    return Decoded(None, 0, own_header, span, opened.tags)
 
 
-@cache
-def _available_formats() -> tuple[str, ...]:
-    Image.init()
-    return tuple(name for name in _FORMATS if name in Image.OPEN)
+def _shallow(deep: Deep, scale: Scale) -> Image.Image:
+    image = Image.fromarray(scale.apply(deep.values))
+    if deep.opacity is not None:
+        image.putalpha(Image.fromarray(Scale(0, 1).apply(deep.opacity)))
+    return image
+
+
+def _halved(image: Image.Image) -> Image.Image:
+    small = Image.new("RGB", ((image.width + 1) // 2, (image.height + 1) // 2))
+    for top in range(0, image.height, _STRIP_ROWS):
+        strip = image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height)))
+        small.paste(on_white(strip).reduce(2), (0, top // 2))
+    # This frees the pixels, which the opened file would otherwise keep to the end.
+    image.close()
+    return small
+
+
+def _header_of(header: Header, region: Region | None) -> Header | str:
+    """The header of a crop has the box's size. A box with next to nothing in it is no image."""
+    if region is None:
+        return header
+    if not np.isfinite(region).all():
+        return "its box has no finite edges"
+    left, top, right, bottom = _box(region, header.width, header.height)
+    if min(right - left, bottom - top) < _LEAST_BOX_SIDE:
+        return f"its box is under {_LEAST_BOX_SIDE} pixels a side, or lies outside the image"
+    return header._replace(width=right - left, height=bottom - top)
+
+
+def _cropped(image: Image.Image, header: Header, region: Region) -> Image.Image:
+    factor = image.width / header.width
+    left, top, right, bottom = (
+        round(factor * edge) for edge in _box(region, header.width, header.height)
+    )
+    return image.crop((left, top, right, bottom))
+
+
+def _box(region: Region, width: int, height: int) -> tuple[int, int, int, int]:
+    """Whole pixels, within the image."""
+    sides = np.array([width, height, width, height])
+    edges = np.array(region[:4]) * (sides if region.relative else 1)
+    left, top, right, bottom = edges.round().clip(0, sides).astype(int).tolist()
+    return left, top, right, bottom

@@ -11,7 +11,7 @@ from PIL import Image
 
 from featrace.arrays import Array, Pixels, from_torch
 from featrace.data.images import store
-from featrace.data.images.classes import class_name
+from featrace.data.images.classes import class_name, name_numbers
 from featrace.data.images.decode import fingerprint, on_white, resized
 from featrace.data.images.depth import Scale, Span, common_scale
 from featrace.data.images.part import Part
@@ -37,7 +37,7 @@ class Stack:
 
 def stack_of(source: object, images: Any, labels: Any, names: Any = None) -> Stack:
     """Check a pair of arrays. `names`, if given, are those of the labels 0, 1, 2..."""
-    values = _channels_last(source, _as_array(source, images))
+    values = channels_last(source, _as_array(source, images))
     store.check_count(source, len(values))
     targets = _as_array(source, labels)
     if targets.ndim == 2 and targets.shape[1] == 1:
@@ -52,10 +52,8 @@ def stack_of(source: object, images: Any, labels: Any, names: Any = None) -> Sta
     if (missing := pd.isna(targets)).any():
         raise InputError(f"{source}: image {missing.argmax()} has no label. Label it or drop it.")
     named = [class_name(label) for label in targets.tolist()]
-    if names is not None:
-        by_index = {str(index): class_name(name) for index, name in enumerate(names)}
-        if set(named) <= by_index.keys():
-            named = [by_index[label] for label in named]
+    if by_number := name_numbers(named, names):
+        named = [by_number.get(label, label) for label in named]
     rows = list(range(len(values)))
     return Stack(source, values, rows, [f"#{row}" for row in rows], named)
 
@@ -124,7 +122,7 @@ def _as_array(source: object, values: Any) -> Array:
         ) from None
 
 
-def _channels_last(source: object, images: Array) -> Array:
+def channels_last(source: object, images: Array) -> Array:
     if images.dtype.kind in "biuf" and images.size:
         if images.ndim == 3:
             return images[..., None]

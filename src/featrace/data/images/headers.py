@@ -20,6 +20,8 @@ _STANDARD_TABLE = np.array(
         [72, 92, 95, 98, 112, 100, 103, 99],
     ]
 ).ravel()
+# The EXIF orientations that swap width and height.
+SIDEWAYS = ("5", "6", "7", "8")
 _SUBSAMPLING = {0: "4:4:4", 1: "4:2:2", 2: "4:2:0"}
 
 
@@ -40,12 +42,12 @@ class Header(NamedTuple):
 
 
 def read_header(image: Image.Image, n_bytes: int, extension: str) -> Header:
-    """Call before the image is loaded. Width and height are those of the upright picture."""
+    """Call before a JPEG is loaded. Width and height are those of the upright picture."""
     exif = _exif(image)
     orientation = _text(exif.get(ExifTags.Base.Orientation))
     width, height = image.size
     # Pillow turns a TIFF upright by itself.
-    if orientation in ("5", "6", "7", "8") and image.format != "TIFF":
+    if orientation in SIDEWAYS and image.format != "TIFF":
         width, height = height, width
     quality, subsampling = math.nan, ""
     if isinstance(image, JpegImagePlugin.JpegImageFile) and image.quantization:
@@ -69,11 +71,19 @@ def read_header(image: Image.Image, n_bytes: int, extension: str) -> Header:
     )
 
 
+def bare_header(
+    width: int, height: int, n_bytes: int, mode: str, format: str, extension: str
+) -> Header:
+    """The header of a file that has no EXIF and the like."""
+    return Header(width, height, n_bytes, math.nan, mode, format, extension, "", "", "", "", "", "")
+
+
 def _exif(image: Image.Image) -> dict[int, Any]:
     if "exif" not in image.info and "xmp" not in image.info and image.format != "TIFF":
         return {}
     try:
-        exif = image.getexif()
+        # A PNG's own method would decode the pixels first, whatever their number.
+        exif = Image.Image.getexif(image)
         tags = (ExifTags.Base[name] for name in ("Orientation", "Make", "Model", "Software"))
         return {tag: exif.get(tag) for tag in tags}
     except Exception:

@@ -2,96 +2,133 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from featrace.data.images.archives import cifar_files, cifar_stacks, npz_stacks
-from featrace.data.images.classes import class_name
+import numpy as np
+import pandas as pd
+
+from featrace.data.images.archives import cifar_batches, cifar_files, cifar_stacks, npz_stacks
+from featrace.data.images.classes import class_name, name_numbers
+from featrace.data.images.content import Spool
 from featrace.data.images.from_arrays import Stack, stack_of
-from featrace.data.images.label_files import TABLE_SUFFIXES
-from featrace.data.images.listing import (
-    Listing,
-    Unlabelled,
-    list_folder,
-    list_table,
-    split_by_column,
+from featrace.data.images.layouts.catalogue import Catalogue
+from featrace.data.images.layouts.decide import decide
+from featrace.data.images.layouts.frames import TABLE_SUFFIXES
+from featrace.data.images.layouts.survey import survey_tree
+from featrace.data.images.listing import Listing, divide
+from featrace.data.images.reading import Reading
+from featrace.data.images.records.arrow import image_files, rows_of_files
+from featrace.data.images.records.objects import holds_arrays, is_pair, is_path, rows_of_object
+from featrace.data.images.records.rows import catalogue_rows
+from featrace.data.images.trees.build import (
+    has_only_figures,
+    tree_of_archive,
+    tree_of_files,
+    tree_of_folder,
 )
-from featrace.data.images.splits import find_splits, split_named
-from featrace.data.images.walk import shown, subfolders
-from featrace.data.wording import listed
-from featrace.errors import InputError, nearest_names
+from featrace.data.images.trees.tree import Tree, shown
+from featrace.data.source_path import check_source, is_archive
+from featrace.errors import InputError
 
 Pending = Listing | Stack
-_LAYOUTS = (
-    "Give a folder with one subfolder for each class, a CSV with the columns file and label, "
-    "an .npz file, or the CIFAR-10 binary files."
-)
+_TABLES = (*TABLE_SUFFIXES, ".txt", ".json")
+
+
+@dataclass
+class Located:
+    """The splits of a source, with the wording of `Catalogue` for where they were found."""
+
+    parts: dict[str, Pending]
+    labels_from: str
+    splits_from: str
+    notes: list[str]
 
 
 def locate(
-    source: Any, wanted: Sequence[str], names: Sequence[object] | None
-) -> tuple[dict[str, Pending], list[str]]:
-    """The `wanted` splits that `source` has, and notes. With no splits, all of it is "train"."""
-    if isinstance(source, tuple | list) and len(source) == 2:
-        return {"train": stack_of("The arrays", source[0], source[1], _naming(names))}, []
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(
-            f"Images cannot be read from a {type(source).__name__}. "
-            "Give a path, or a pair (images, labels)."
-        )
-    path = Path(source).expanduser()
-    if not path.exists():
-        near = [folder.name for folder in subfolders(path.parent)] if path.parent.is_dir() else []
-        offer = nearest_names(path.name, near)
-        offer = offer if offer.startswith("Did") else "Check the path."
-        raise InputError(f"{path}: there is no such folder or file. {offer}")
-    name = path.name.lower()
-    if path.is_dir() and not cifar_files(path):
-        return _in_folder(path, wanted)
-    if path.is_dir() or name.endswith((".bin", ".tar", ".tgz", ".tar.gz", ".tar.xz")):
-        stacks = cifar_stacks(path)
-    elif name.endswith(".npz"):
-        stacks = npz_stacks(path)
-    elif name.endswith((*TABLE_SUFFIXES, ".txt")):
-        parts = split_by_column(list_table(path))
-        return {s: part for s, part in parts.items() if s in wanted or len(parts) == 1}, []
-    else:
-        unpack = "Unpack it first. " if name.endswith((".zip", ".7z", ".rar")) else ""
-        raise InputError(f"{path} is one file, not a set of labelled images. {unpack}{_LAYOUTS}")
-    found = {split: stack for split, stack in stacks.items() if split in wanted or len(stacks) == 1}
-    notes = [f"{path.name} holds splits; read {', '.join(found)}."] if len(stacks) > 1 else []
-    return dict(found), notes
+    source: Any,
+    wanted: Sequence[str],
+    names: Sequence[object] | None = None,
+    reading: Reading | None = None,
+    cache: Path | None = None,
+) -> Located:
+    """The `wanted` splits that `source` has. With no splits, all of it is "train".
+
+    `names` names the labels 0, 1, 2... unless it is itself a list of such numbers.
+    """
+    if names is not None and any(class_name(name).isdecimal() for name in names):
+        names = None
+    if is_pair(source) and holds_arrays(source[0]):
+        stack = stack_of("The arrays", source[0], source[1], names)
+        return Located({"train": stack}, "an array", "", [])
+    found = _identify(source, reading or Reading(), Spool(cache))
+    if not isinstance(found, Catalogue):
+        parts = {s: stack for s, stack in found.items() if s in wanted or len(found) == 1}
+        if len(found) == 1:
+            return Located(dict(parts), "an array", "", [])
+        note = f"{Path(source).name} holds splits; read {', '.join(parts)}."
+        return Located(dict(parts), "an array", "the names of the arrays", [note])
+    if not found.folders and (named := name_numbers((e.label for e in found.entries), names)):
+        for entry in found.entries:
+            entry.label = named.get(entry.label, "")
+    listings, notes = divide(found, wanted)
+    splits_from = found.splits_from if len(listings) > 1 else ""
+    return Located(dict(listings), found.labels_from, splits_from, notes)
 
 
-def _naming(names: Sequence[object] | None) -> Sequence[object] | None:
-    """`classes` names the labels 0, 1, 2... unless it is itself a list of such numbers."""
-    return None if names is None or any(class_name(n).isdecimal() for n in names) else names
+def _identify(source: Any, reading: Reading, spool: Spool) -> Catalogue | dict[str, Stack]:
+    if _is_list_of_paths(source):
+        return _of_tree(tree_of_files([Path(p) for p in source], spool, reading.patterns), reading)
+    if not is_path(source):
+        parts = rows_of_object(source, reading, spool)
+        return catalogue_rows(f"The {type(source).__name__}", parts, reading)
+
+    place = check_source(source)
+    path, name = place.paths[0], place.paths[0].name.lower()
+    if len(place.paths) > 1:
+        return _of_tree(tree_of_files(place.paths, spool, reading.patterns), reading)
+    if path.is_dir():
+        if files := cifar_files(path):
+            return cifar_stacks(path, {file.name: os.fspath(file) for file in files})
+        return _of_tree(tree_of_folder(path, spool, reading.patterns), reading)
+    if is_archive(name):
+        inside = place.inside
+        if inside.lower().endswith(_TABLES):
+            inside, _, table = inside.rpartition("/")
+            reading = replace(reading, labels_from=table)
+        return _of_tree(tree_of_archive(path, inside, spool, reading.patterns), reading)
+    if name.endswith(".npz"):
+        return npz_stacks(path)
+    if name.endswith(".bin"):
+        return cifar_stacks(path, {path.name: os.fspath(path)})
+    alone = Tree(path.parent, spool, others={shown(path.name): os.fspath(path)})
+    if embedded := image_files(alone):
+        return catalogue_rows(path, rows_of_files(alone, embedded, reading.file_column), reading)
+    if name.endswith(_TABLES):
+        tree = tree_of_folder(path.parent, spool, reading.patterns)
+        if name.endswith(".json") and reading.layout == "boxes":
+            tree.others = alone.others
+            return decide(survey_tree(tree, reading))
+        catalogue = decide(survey_tree(tree, replace(reading, labels_from=path.absolute())))
+        return replace(catalogue, source=path)
+    unpack = "Unpack it first. " if name.endswith((".7z", ".rar")) else ""
+    raise InputError(
+        f"{path} is one file, not a set of labelled images. {unpack}Give a folder, a zip or tar "
+        "archive, a table of labels, a Parquet file of images, or an .npz file."
+    )
 
 
-def _in_folder(root: Path, wanted: Sequence[str]) -> tuple[dict[str, Pending], list[str]]:
-    splits = find_splits(root)
-    if not splits:
-        folders = [folder.name for folder in subfolders(root)]
-        if folders and all(name.lower() in ("test", "val", "validation") for name in folders):
-            raise InputError(f"{root} has {listed(folders)} but no train/. Give one of them.")
-        return {"train": list_folder(root, root)}, []
-    parts: dict[str, Pending] = {}
-    roles, notes = [], []
-    for split in wanted:
-        if split not in splits:
-            continue
-        name = shown(splits[split].relative_to(root).as_posix())
-        try:
-            parts[split] = list_folder(
-                splits[split], root, parts["train"].files if "train" in parts else ()
-            )
-            roles.append(f"{name}/ as the {split.replace('train', 'training')} set")
-        except Unlabelled:
-            if split == "train":
-                raise
-            notes.append(f"{name}/ was left out, as it has no labelled images.")
-    siblings = subfolders(splits["train"].parent)
-    if others := [shown(folder.name) for folder in siblings if folder not in splits.values()]:
-        extra = "a second folder for a split" if any(map(split_named, others)) else "not a split"
-        notes.append(f"Left out {listed(others)} ({extra}).")
-    return parts, [f"The folder holds splits, not classes: read {', '.join(roles)}.", *notes]
+def _of_tree(tree: Tree, reading: Reading) -> Catalogue | dict[str, Stack]:
+    if batches := cifar_batches(tree):
+        return cifar_stacks(tree.source, batches)
+    if has_only_figures(tree) and reading.table is None and (embedded := image_files(tree)):
+        parts = rows_of_files(tree, embedded, reading.file_column)
+        return catalogue_rows(tree.source, parts, reading)
+    return decide(survey_tree(tree, reading))
+
+
+def _is_list_of_paths(source: Any) -> bool:
+    if not isinstance(source, list | tuple | pd.Series | np.ndarray):
+        return False
+    return len(source) > 0 and all(map(is_path, source))

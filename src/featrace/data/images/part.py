@@ -19,5 +19,7 @@ class Part:
     reader: ImageReader
     resized: bool
     headers: pd.DataFrame | None = None
+    metadata: pd.DataFrame | None = None
+    together: Array | None = None
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -2,25 +2,30 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from featrace.data.images import store
 from featrace.data.images.classes import choose_classes, class_name, match_classes
 from featrace.data.images.depth import Scale
+from featrace.data.images.formats.pillow import NOT_AN_IMAGE
 from featrace.data.images.from_arrays import Stack, load_stack
 from featrace.data.images.from_files import load_files, median_size
+from featrace.data.images.layouts.multi_label import against_the_rest
 from featrace.data.images.listing import Listing
-from featrace.data.images.locate import Pending, locate
+from featrace.data.images.locate import Located, Pending, locate
 from featrace.data.images.part import Part
 from featrace.data.images.reading import Reading
+from featrace.data.images.splits import SPLITS, spoken
 from featrace.data.imageset import ImageSet, ImageSource, Skipped
 from featrace.data.wording import counted, listed
-from featrace.errors import InputError
+from featrace.errors import InputError, nearest_names
 
 
 def read_images(
@@ -32,19 +37,28 @@ def read_images(
     cache: str | os.PathLike[str] | None = None,
     reading: Reading | None = None,
 ) -> ImageSource:
-    """Read `source`, and `test` in place of any test split of its own.
+    """Read labelled images. docs/inputs.md lists the kinds of source.
 
-    Each is a folder of classes or of splits, a `file,label` table or its folder, an .npz, the
-    CIFAR-10 binary files, or a pair (images, labels). Images are squashed to `size`, by default
-    their median shorter side within 16 to 64. `classes` sets the order of the classes, and leaves
-    out those it does not name. Pixels too large for memory are mapped to a file under `cache`.
     The training images alone settle the size, the classes and the scale of deep images.
+
+    Args:
+        source: a folder, an archive, a table, a pattern of files, a dataset, a DataFrame, a list
+            of paths, or a pair (images, labels).
+        test: another such source, which replaces any test split of the first.
+        size: the side that images are squashed to; by default their median shorter side, within
+            16 to 64.
+        classes: the order of the classes. Those that it does not name are left out.
+        cache: a folder for scratch files, which have no name and vanish with the result.
+        reading: what settles a source that could be read in more than one way.
     """
     if size is not None and size not in store.SIZES:
-        raise InputError(
-            f"The size must be from {store.SIZES[0]} to {store.SIZES[-1]}, not {size}."
-        )
-    pending, notes = _locate_all(source, test, classes)
+        bound = f"at most {store.SIZES[-1]:,}"
+        if size < store.SIZES[0]:
+            bound = f"at least {store.SIZES[0]}"
+        raise InputError(f"The size must be {bound} px, not {size}. Give another --size.")
+    folder = None if cache is None else Path(cache)
+    located = _locate_all(source, test, classes, reading or Reading(), folder)
+    pending, notes = located.parts, located.notes
     first = pending.pop("train")
     folders = [class_name(name) for name in first.folders] if isinstance(first, Listing) else []
     present = set(first.labels)
@@ -60,8 +74,8 @@ def read_images(
     assert size is not None
 
     scales: dict[str, Scale] = {}
-    folder = None if cache is None else Path(cache)
     parts = {"train": _load(first, int(size), scales, folder)}
+    _check_readable(first, parts["train"])
     readable = set(parts["train"].labels) | (present - set(wanted))
     try:
         names, class_notes = choose_classes(first.source, readable, [*folders, *wanted], classes)
@@ -69,39 +83,87 @@ def read_images(
         raise InputError(f"{error}{_examples(parts['train'].skipped)}") from None
     for split, part in pending.items():
         loaded = _load(_known_classes(part, split, names, set(), notes), int(size), scales, folder)
-        if not loaded.labels:
-            raise InputError(f"{part.source} has no readable images.{_examples(loaded.skipped)}")
+        _check_readable(part, loaded)
         parts[split] = loaded
 
     skipped = tuple(skip for part in parts.values() for skip in part.skipped)
     notes += [note for part in parts.values() for note in part.notes] + class_notes
     sets = {split: _image_set(part, names) for split, part in parts.items()}
-    if isinstance(first, Listing) and first.metadata is not None:
-        for split, images in sets.items():
-            rows = first.metadata.reindex(images.files).reset_index(drop=True)
-            sets[split] = replace(images, metadata=rows)
-    return ImageSource(**sets, skipped=skipped, notes=tuple(dict.fromkeys(notes)))
+    sets = _with_the_same_columns(sets)
+    layout = _layout(located, sets)
+    return ImageSource(**sets, skipped=skipped, notes=tuple(dict.fromkeys(notes)), layout=layout)
 
 
 def _locate_all(
-    source: Any, test: Any, classes: Sequence[object] | None
-) -> tuple[dict[str, Pending], list[str]]:
-    splits = ("train", "validation", "test") if test is None else ("train", "validation")
-    pending, notes = locate(source, splits, classes)
+    source: Any, test: Any, classes: Sequence[object] | None, reading: Reading, cache: Path | None
+) -> Located:
+    splits = SPLITS if test is None else ("train", "validation")
+    located = locate(source, splits, classes, reading, cache)
     if test is not None:
-        found, more = locate(test, ("test",), classes)
-        if not found:
+        apart = _locate_test(test, classes, reading, cache)
+        if not apart.parts:
             raise InputError(f"{test} holds splits, but no labelled test split. Give one of them.")
-        pending["test"] = part = next(iter(found.values()))
-        if notes:
-            notes.append("The test set is the one given apart, not a split of the source.")
-        notes += more
-        if isinstance(part, Listing):
+        located.parts["test"] = part = next(iter(apart.parts.values()))
+        if located.notes:
+            located.notes.append("The test set is the one given apart, not a split of the source.")
+        located.notes += apart.notes
+        if isinstance(test, str | os.PathLike):
             part.skipped = [Skipped(f"{Path(test).name}/{s.file}", s.reason) for s in part.skipped]
-    for part in pending.values():
+    for part in located.parts.values():
         names = {label: class_name(label) for label in set(part.labels)}
         part.labels = [names[label] for label in part.labels]
-    return pending, notes
+    if reading.one_label is not None:
+        _set_against_the_rest(located, class_name(reading.one_label))
+    return located
+
+
+def _locate_test(
+    test: Any, classes: Sequence[object] | None, reading: Reading, cache: Path | None
+) -> Located:
+    """The flags were given for the training images. A test set may be laid out more plainly."""
+    own = replace(reading, split_column=None)
+    plain = Reading(one_label=reading.one_label, exclude=reading.exclude)
+    try:
+        return locate(test, ("test",), classes, own, cache)
+    except InputError as error:
+        if own == plain:
+            raise
+        with suppress(InputError):
+            return locate(test, ("test",), classes, plain, cache)
+        raise error from None
+
+
+def _set_against_the_rest(located: Located, one_label: str) -> None:
+    first = located.parts["train"]
+    if one_label not in first.labels:
+        offer = nearest_names(one_label, sorted(set(first.labels)))
+        raise InputError(f"{first.source}: no training image has the label {one_label!r}. {offer}")
+    for part in located.parts.values():
+        part.labels = [against_the_rest(one_label, label == one_label) for label in part.labels]
+        if isinstance(part, Listing):
+            part.folders = []
+
+
+def _with_the_same_columns(sets: dict[str, ImageSet]) -> dict[str, ImageSet]:
+    """Every split gets the metadata columns of the training set, and no others."""
+    model = sets["train"].metadata
+    alike = {}
+    for split, images in sets.items():
+        table = None
+        if model is not None:
+            table = pd.DataFrame(images.metadata).reindex(range(len(images)), columns=model.columns)
+            text = model.columns.difference(model.select_dtypes("number").columns)
+            table[text] = table[text].astype(object).fillna("").astype(str)
+        alike[split] = replace(images, metadata=table)
+    return alike
+
+
+def _layout(located: Located, sets: Mapping[str, ImageSet]) -> str:
+    counts = ", ".join(f"{len(images):,} {spoken(split)}" for split, images in sets.items())
+    if len(sets) == 1:
+        counts = f"{len(sets['train']):,}"
+    splits = f", and splits from {located.splits_from}" if located.splits_from else ""
+    return f"Read {counts} images, with labels from {located.labels_from}{splits}."
 
 
 def _known_classes(
@@ -132,7 +194,8 @@ def _only(part: Pending, labels: set[str]) -> Pending:
     keep = [index for index, label in enumerate(part.labels) if label in labels]
     files, kept = [part.files[i] for i in keep], [part.labels[i] for i in keep]
     if isinstance(part, Listing):
-        return replace(part, files=files, labels=kept, paths=[part.paths[i] for i in keep])
+        pictures, together = [part.pictures[i] for i in keep], [part.together[i] for i in keep]
+        return replace(part, files=files, labels=kept, pictures=pictures, together=together)
     return replace(part, files=files, labels=kept, rows=[part.rows[i] for i in keep])
 
 
@@ -142,6 +205,20 @@ def _load(part: Pending, size: int, scales: dict[str, Scale], cache: Path | None
     else:
         loaded = load_stack(part, size, scales, cache)
     return replace(loaded, skipped=part.skipped + loaded.skipped, notes=part.notes + loaded.notes)
+
+
+def _check_readable(part: Pending, loaded: Part) -> None:
+    """If nothing could be decoded, name the commonest reason: it is the one to mend."""
+    if loaded.labels:
+        return
+    failed = loaded.skipped[len(part.skipped) :]
+    reason = Counter(skip.reason for skip in failed).most_common(1)[0][0]
+    example = next(skip.file for skip in failed if skip.reason == reason)
+    way_out = " Convert the files to PNG or JPEG." if reason == NOT_AN_IMAGE else ""
+    raise InputError(
+        f"{part.source}: none of {counted(len(failed), 'file')} could be read. For {example} the "
+        f"reason is: {reason}.{way_out}"
+    )
 
 
 def _image_set(part: Part, classes: tuple[str, ...]) -> ImageSet:
@@ -157,6 +234,8 @@ def _image_set(part: Part, classes: tuple[str, ...]) -> ImageSet:
         part.reader,
         part.resized,
         part.headers,
+        part.metadata,
+        part.together,
     )
 
 

@@ -1,42 +1,40 @@
 """Which names mean train, validation and test."""
 
 import re
-from pathlib import Path
+from functools import lru_cache
 
-from featrace.data.images.label_files import tables_in
-from featrace.data.images.walk import subfolders
-
+SPLITS = ("train", "validation", "test")
 _WORDS = {
-    "train": "train|training",
-    "validation": "val|valid|validation|dev",
-    "test": "test|testing",
+    "train": "train|training|trainval",
+    "validation": "val|valid|validation|dev|eval|evaluation",
+    "test": "test|testing|holdout",
 }
+_FILLER = r"set|data|dataset|images?|imgs?|\d+"
+_QUALIFIER = "public|private|final"
 
 
+@lru_cache(maxsize=4096)
 def split_named(name: str) -> str | None:
-    """The split that a name such as Train, seg_test, val2017 or x_train stands for."""
+    """The split that a name such as Train, seg_test, val2017 or x_train may stand for."""
     for split, words in _WORDS.items():
-        if re.fullmatch(rf"(?i)(.*[_\- ])?({words})(set|data|\d+|[_\- ].*)?", name):
+        if re.fullmatch(rf"(?i)(.*[_\- ]|{_QUALIFIER})?({words})({_FILLER}|[_\- ].*)?", name):
             return split
     return None
 
 
-def find_splits(root: Path) -> dict[str, Path]:
-    """The split folders of `root`, or of the one folder that it wraps. Empty if there are none."""
-    folders = subfolders(root)
-    if len(folders) == 1 and not split_named(folders[0].name) and not folders[0].is_symlink():
-        return find_splits(folders[0])
-    splits: dict[str, Path] = {}
-    for folder in sorted(folders, key=lambda folder: len(folder.name)):
-        if split := split_named(folder.name):
-            splits.setdefault(split, folder)
-    if "train" not in splits:
-        return {}
-    others = [folder for folder in folders if folder not in splits.values()]
-    if not others:
-        return splits
-    # Beside bus/ and "test tube"/, train/ is a class. To be a split it must have classes itself.
-    has_classes = len(subfolders(splits["train"])) > 1 or bool(tables_in(splits["train"]))
-    if len(splits) > 1:
-        return splits if has_classes or (tables_in(root) and len(others) < 3) else {}
-    return splits if has_classes and not any(map(subfolders, others)) else {}
+def plain_split(name: str) -> str | None:
+    """The split of a name that can mean nothing else: test_images, but not "test tube"."""
+    for split, words in _WORDS.items():
+        before, after = rf"(({_FILLER}|{_QUALIFIER})[_\- ]?)?", rf"([_\- ]?({_FILLER}))?"
+        if re.fullmatch(rf"(?i){before}({words}){after}", name):
+            return split
+    return None
+
+
+def split_of_file(name: str) -> str | None:
+    """The split that a file's own name speaks of, as train.csv or val-00001.parquet does."""
+    return split_named(name.rpartition("/")[2].partition(".")[0])
+
+
+def spoken(split: str) -> str:
+    return split.replace("train", "training")

@@ -1,0 +1,1 @@
+"""What a source is: which files are its images, and where their labels and splits stand."""

@@ -1,0 +1,1 @@
+"""Sources whose rows hold the images themselves: Parquet files, and objects in Python."""
