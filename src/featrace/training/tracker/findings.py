@@ -7,8 +7,12 @@ import numpy as np
 import pandas as pd
 
 from featrace.training.tracker.history import History, Row
+from featrace.training.tracker.suspicion import only_seen_early
 
 _FITTED = 0.98
+# A class or group is named at this many suspects, this share, and this many times the rest's.
+_CROWD_SIZE, _CROWD_SHARE, _CROWD_RATIO = 10, 0.2, 3
+_CROWDS_NAMED = 3
 
 
 def failure(history: History) -> str | None:
@@ -51,6 +55,8 @@ def findings(
             "Order unresolved among samples: the model fitted nearly all of them in its first "
             "epoch. Lower the learning rate, or follow features step by step with a probe set."
         )
+    if threshold is not None:
+        notes += _on_suspects(history, samples)
     return {
         "status": "failed" if failed else "ok",
         "failure": failed,
@@ -71,6 +77,42 @@ def findings(
         "warnings": history.notes,
         "notes": notes + history.notes,
     }
+
+
+def _on_suspects(history: History, samples: pd.DataFrame) -> list[str]:
+    """What to know before acting on the list of suspects."""
+    notes = []
+    if n_early := int(only_seen_early(history.ledger["weight"]).sum()):
+        notes.append(
+            f"{n_early:,} samples were seen only in the first batches, before the model had caught "
+            "on, so their labels are not judged. One more epoch will judge them."
+        )
+    if not samples["suspect"].any():
+        return notes
+    crowds = [f"class {name}: {share}" for (name,), share in _crowds(samples, ["label"])]
+    if "group" in samples:
+        crowds += [
+            f"class {name} in the group {group}: {share}"
+            for (name, group), share in _crowds(samples, ["label", "group"])
+        ]
+    if crowds:
+        notes.append(
+            f"The suspects crowd together ({'; '.join(crowds)}). These may be rare samples with "
+            "the right label, and dropping them would lose that kind. Look at them first."
+        )
+    return notes
+
+
+def _crowds(samples: pd.DataFrame, columns: list[str]) -> list[tuple[Any, str]]:
+    """The cells of `columns` that hold far more suspects than the other samples do."""
+    cells = samples.groupby(columns, as_index=False)["suspect"].agg(["sum", "size", "mean"])
+    elsewhere = (samples["suspect"].sum() - cells["sum"]) / (len(samples) - cells["size"])
+    crowded = (cells["sum"] >= _CROWD_SIZE) & (cells["mean"] >= _CROWD_SHARE)
+    crowded &= cells["mean"] >= _CROWD_RATIO * elsewhere
+    return [
+        (tuple(cell[column] for column in columns), f"{cell['sum']:,} of {cell['size']:,}")
+        for cell in cells[crowded].nlargest(_CROWDS_NAMED, "mean").to_dict("records")
+    ]
 
 
 def feature_finding(rows: pd.DataFrame) -> Row:

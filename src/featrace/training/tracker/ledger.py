@@ -7,7 +7,7 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.training.tracker.inbox import Rows, join_ids
-from featrace.training.tracker.suspicion import epoch_weight
+from featrace.training.tracker.suspicion import row_weights
 
 # The epochs whose answers are kept, a bit each: the first 30, then ever fewer, to 12,305.
 KEPT_EPOCHS = (*range(1, 31), *(round(30 * 1.2**power) for power in range(1, 34)))
@@ -74,7 +74,7 @@ class Ledger:
             self._enrol(rows.id[place < 0], rows.profile.shape[1])
             place = self._places(rows.id)
         score = _score(rows, n_classes)
-        weight = np.float32(epoch_weight(score.train_accuracy, score.chance))
+        weights = row_weights(rows.step, is_right(rows), score.chance)
         # In the ledger's order, a full epoch updates slices in place. Chunks bound the memory.
         full = len(rows) == len(self)
         order = np.arange(len(rows))
@@ -82,10 +82,11 @@ class Ledger:
             order[place] = np.arange(len(rows))
         for start in range(0, len(rows), _CHUNK):
             part = slice(start, start + _CHUNK)
-            self._update(part if full else place[part], rows[order[part]], epoch, weight)
+            chosen = order[part]
+            self._update(part if full else place[part], rows[chosen], epoch, weights[chosen])
         return score
 
-    def _update(self, at: Array | slice, rows: Rows, epoch: int, weight: np.float32) -> None:
+    def _update(self, at: Array | slice, rows: Rows, epoch: int, weight: Array) -> None:
         right, since = is_right(rows), self["right_since"][at]
         probability = np.exp(-rows.loss)
         self["forgotten"][at] += (since > 0) & ~right
@@ -99,7 +100,7 @@ class Ledger:
         self["scatter"][at] += surprise * (probability - self["confidence"][at])
         self["weight"][at] += weight
         self["weighted_margin"][at] += weight * rows.margin
-        self["profile"][at] += np.multiply(rows.profile, weight, dtype=np.float32)
+        self["profile"][at] += np.multiply(rows.profile, weight[:, None], dtype=np.float32)
         # Boyer and Moore's running vote finds the usual rival without a count for every class.
         lead = self["rival_lead"][at] + np.where(self["rival"][at] == rows.rival, weight, -weight)
         self["rival"][at] = np.where(lead < 0, rows.rival, self["rival"][at])

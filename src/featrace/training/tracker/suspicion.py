@@ -11,12 +11,26 @@ from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 from featrace.arrays import Array
+from featrace.training.tracker.warm_up import before_catching_on
 
 # Keeps the mean defined when every epoch is at chance or perfect.
 _LEAST_WEIGHT = 1e-7
+_EARLY_WEIGHT = 1e-12
 _SAMPLES_A_CLASS = 200
 _FITTED_SAMPLES = 20_000
 _CHUNK = 50_000
+
+
+def row_weights(steps: Array, right: Array, chance: float) -> Array:
+    """The epoch's weight for each of its rows, and next to none for those that came too early."""
+    early = before_catching_on(steps, right)
+    weight = epoch_weight(float(right[~early].mean()), chance)
+    return np.where(early, _EARLY_WEIGHT, weight).astype(np.float32)
+
+
+def only_seen_early(total_weight: Array) -> Array:
+    """Which samples have never been logged after the model caught on."""
+    return total_weight < _LEAST_WEIGHT / 2
 
 
 def epoch_weight(accuracy: float, chance: float) -> float:
@@ -77,13 +91,3 @@ def fit_confusion(logits: Array, labels: Array) -> tuple[float, Array, Array]:
     options = {"maxiter": 80}
     result = minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
     return unpack(result.x)
-
-
-def threshold(scores: Array) -> float:
-    """The score above which a label is suspect, never below zero.
-
-    Wrong labels lie on the high side only, so the low side shows how far right ones spread.
-    The threshold is the 5th percentile, mirrored in the median.
-    """
-    low, median = np.quantile(scores, [0.05, 0.5])
-    return float(max(0, 2 * median - low))

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.training.tracker import suspicion
+from featrace.training.tracker import suspects, suspicion
 from featrace.training.tracker.history import History, Row
 from featrace.training.tracker.ledger import Ledger
 
@@ -17,14 +17,21 @@ _RACE_COLUMNS = ["step", "feature", "kind", "strength", "standard_error", "n"]
 def samples_table(
     ledger: Ledger, classes: Sequence[str] | None, *, judge: bool
 ) -> tuple[pd.DataFrame, float | None]:
-    """One row a sample, and the threshold above which it is a suspect, if `judge`."""
+    """One row a sample, and the threshold that a suspect must pass, if `judge`."""
     seen, weight = ledger["seen"], ledger["weight"]
-    scores = suspicion.suspicion(
-        ledger["weighted_margin"].astype(np.float64) / weight,
-        ledger["profile"] / weight[:, None],
-        ledger["label"],
-    )
-    threshold = suspicion.threshold(scores) if judge else None
+    margin = ledger["weighted_margin"].astype(np.float64) / weight
+    scores = suspicion.suspicion(margin, ledger["profile"] / weight[:, None], ledger["label"])
+    threshold, suspect = None, np.zeros(len(ledger), dtype=bool)
+    if judge:
+        judged = ~suspicion.only_seen_early(weight)
+        threshold = suspects.threshold(scores[judged])
+        suspect[judged] = suspects.like_wrong_labels(
+            scores[judged] > threshold,
+            scores[judged],
+            margin[judged],
+            ledger["label"][judged],
+            ledger["rival"][judged],
+        )
 
     def named(indices: Array) -> object:
         return indices if classes is None else pd.Index(classes, dtype=str).take(indices)
@@ -36,7 +43,7 @@ def samples_table(
         "forgotten": ledger["forgotten"].copy(),
         "margin": ledger["margin"].astype(np.float64),
         "suspicion": scores,
-        "suspect": scores > (np.inf if threshold is None else threshold),
+        "suspect": suspect,
         "suggested": named(ledger["rival"].copy()),
         "confidence": ledger["confidence"].copy(),
         "variability": np.sqrt(ledger["scatter"].clip(min=0) / seen, dtype=np.float32),
