@@ -9,8 +9,10 @@ import torch
 from torch import nn
 
 from featrace import InputError
+from featrace.training import timm_models
 from featrace.training.callables import load_callable
 from featrace.training.models import build_model, seeded
+from featrace.training.timm_import import import_timm
 from featrace.training.user_models import input_size, load_model
 
 IMAGES = torch.rand(4, 3, 16, 16, generator=torch.Generator().manual_seed(0))
@@ -70,9 +72,20 @@ def test_one_logit_becomes_two():
     torch.testing.assert_close(logits.softmax(1)[:, 1], single(IMAGES)[:, 0].sigmoid())
 
 
+def test_a_model_that_ends_in_a_sigmoid_keeps_its_probabilities():
+    single = nn.Sequential(net(1), nn.Sigmoid())
+    logits = load(single, n_classes=2)(IMAGES)
+    torch.testing.assert_close(logits.softmax(1)[:, 1:], single(IMAGES))
+
+
+def test_an_inner_layer_is_not_taken_for_the_head():
+    with pytest.raises(InputError, match="no last linear layer"):
+        load(net(3)[:-1])
+
+
 def test_bad_weights_are_named(tmp_path):
     (tmp_path / "w.pt").write_bytes(b"PK\x03\x04 a zip, as torch.save writes")
-    with pytest.raises(InputError, match=r"w\.pt is not a safetensors file.*save_model"):
+    with pytest.raises(InputError, match=r"w\.pt is damaged"):
         load(net, weights=tmp_path / "w.pt")
     safetensors.torch.save_file({"0.weight": torch.ones(2), "x": torch.ones(1)}, tmp_path / "w")
     with pytest.raises(InputError, match=r"missing.*another shape \(0.weight\).*model \(x\)"):
@@ -167,6 +180,50 @@ def test_a_timm_transformer_is_given_its_own_size():
     with seeded(0):
         transformer = sys.modules["timm"].create_model("vit_tiny_patch16_224", depth=1, img_size=32)
     assert load(transformer)(IMAGES).shape == (4, 3)
+
+
+def timm_network(name, **options):
+    with seeded(0):
+        return import_timm().create_model(name, **options)
+
+
+TINY = {"depth": 1, "img_size": 16, "patch_size": 8}
+
+
+@needs_timm
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("deit_tiny_distilled_patch16_224", TINY),
+        ("deit_tiny_distilled_patch16_224", TINY | {"num_classes": 0}),
+        ("vit_tiny_patch16_224", TINY | {"num_classes": 0}),
+        ("mobilenetv3_small_050", {"num_classes": 0}),
+    ],
+)
+def test_a_timm_module_with_two_heads_or_none_keeps_its_body(name, options):
+    original = timm_network(name, **options)
+    model = load(original)
+    assert model(IMAGES).shape == model.train()(IMAGES).shape == (4, 3)
+    now = dict(model.network.named_parameters())
+    for key, value in original.named_parameters():
+        assert key.startswith("head") or torch.equal(now[key], value), key
+    if "num_classes" in options:
+        with pytest.raises(InputError, match="no classifier"):
+            load(original, keep_head=True)
+
+
+@needs_timm
+def test_timm_weights_that_have_only_an_address_are_fetched(tmp_path, monkeypatch):
+    name = "mobilenetv3_small_050"
+    trained = timm_network(name).eval()
+    torch.save({"state_dict": trained.state_dict()}, tmp_path / "published.pth")
+    config = timm_models.timm_config(name) | {"hf_hub_id": None}
+    config["url"] = (tmp_path / "published.pth").as_uri()
+    monkeypatch.setattr(timm_models, "timm_config", lambda name: config)
+    monkeypatch.setenv("TORCH_HOME", str(tmp_path / "cache"))
+    model = load(f"timm:{name}", keep_head=True, mean=0, std=1)
+    torch.testing.assert_close(model(IMAGES), trained(IMAGES), atol=0, rtol=1e-5)
+    assert load(f"timm:{name}")(IMAGES).shape == (4, 3)
 
 
 @needs_timm

@@ -41,6 +41,13 @@ def _attach(sample_id: int | str, item: Any) -> Any:
     return (sample_id, *item) if isinstance(item, tuple | list) else (sample_id, item)
 
 
+def text_ids(dataset: object) -> list[str]:
+    """The ids that `with_ids` gave to `dataset`, if they are text."""
+    if not isinstance(dataset, _WithIds) or isinstance(dataset.ids, range):
+        return []
+    return [sample_id for sample_id in dataset.ids if isinstance(sample_id, str)]
+
+
 def with_ids(dataset: Any, ids: Sequence[int | str] | None = None) -> Dataset[Any]:
     """`dataset`, with `(id, x, y)` in place of `(x, y)`. A dict gains the key `sample_id`.
 

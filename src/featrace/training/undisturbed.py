@@ -66,5 +66,5 @@ def unwrapped(model: nn.Module) -> nn.Module:
     """The model inside any layers of torch.compile, DataParallel and DistributedDataParallel."""
     if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel):
         return unwrapped(model.module)
-    compiled = model._modules.get("_orig_mod")
+    compiled = dict(model.named_children()).get("_orig_mod")
     return model if compiled is None else unwrapped(compiled)

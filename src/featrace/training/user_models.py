@@ -3,26 +3,28 @@
 import copy
 import inspect
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import nn
 
 from featrace.errors import InputError, nearest_names
+from featrace.training import hub_models
 from featrace.training.callables import load_callable
-from featrace.training.heads import find_head, replace_head
+from featrace.training.checkpoints import SUFFIXES, read_weights
+from featrace.training.heads import Head, find_head, replace_head
 from featrace.training.models import MODELS, build_model
-from featrace.training.order_parameters import logits_of
-from featrace.training.timm_models import timm_config, timm_model
-from featrace.training.weights import load_weights, read_weights, without_wrappers
+from featrace.training.onnx_models import OnnxNetwork
+from featrace.training.prepared import Channels, Prepared, timm_settings
+from featrace.training.timm_models import lacks_head, timm_config, timm_model
+from featrace.training.undisturbed import unwrapped
+from featrace.training.weights import load_weights, without_wrappers
 
-ModelSpec = str | nn.Module | Callable[..., nn.Module]
-Channels = float | Sequence[float]
+ModelSpec = str | os.PathLike[str] | nn.Module | Callable[..., nn.Module]
 _TIMM = "timm:"
 _COUNT_NAMES = ("n_classes", "num_classes", "classes", "num_labels", "n_outputs", "num_outputs")
+_FORMS = "timm:NAME, hf:NAME, a Hugging Face folder, file.onnx, module:function or file.py:function"
 
 
 def load_model(
@@ -37,25 +39,38 @@ def load_model(
 ) -> nn.Module:
     """A new network on the CPU, from (N, 3, size, size) images in 0..1 to logits.
 
-    `spec` is a built-in name, `timm:NAME`, `module:function`, `file.py:function`, a factory, or a
-    module, which is copied. `mean` and `std` default to timm's, and else to no normalisation.
-    A last layer with another number of outputs is replaced, unless `keep_head`.
+    Args:
+        spec: A built-in name, `timm:NAME`, a Hugging Face name or folder, an ONNX file,
+            `module:function`, `file.py:function`, a factory, or a module, which is copied.
+        n_classes: A last layer with another number of outputs is replaced, unless `keep_head`.
+        size: The side of the images that it will be given.
+        weights: A checkpoint to load into it.
+        mean, std: The normalisation. By default timm's or Hugging Face's, and else none.
+        keep_head: The model is measured as it is, and will not be trained.
     """
+    spec = os.fspath(spec) if isinstance(spec, os.PathLike) else spec
     built_in = isinstance(spec, str) and spec in MODELS
     if built_in and (mean is not None or std is not None):
         raise InputError(f"The model {spec!r} normalises its own input. Leave out mean and std.")
     if built_in and keep_head and weights is None:
         raise InputError(f"The model {spec!r} is untrained. Give --weights to measure it.")
     network = _build(spec, n_classes, size, pretrained=weights is None, keep_head=keep_head)
-    model = network if built_in else _Prepared(network, mean, std)
+    if lacks_head(network):
+        if keep_head and weights is None:
+            raise InputError(
+                "The model has no classifier (num_classes=0), so there is nothing to measure. "
+                "Leave out --measure-only to train one, or give --weights that hold one."
+            )
+        network.reset_classifier(n_classes)  # type: ignore[operator]
+    processor = _processor(spec)
+    if processor is None and mean is None and std is None and _hub_source(spec) is None:
+        processor = hub_models.processor_of(network)
+    model = network if built_in else Prepared(network, mean, std, processor)
     head = find_head(model, network, size)
+    if isinstance(model, Prepared):
+        model.ends_in_sigmoid |= head.ends_in_sigmoid
     if weights is not None:
-        path = Path(weights).expanduser()
-        tensors = without_wrappers(read_weights(path), network)
-        own = [] if head.name is None else [f"{head.name}.weight", f"{head.name}.bias"]
-        if keep_head and own and own[0] in tensors and len(tensors[own[0]]) != head.outputs:
-            replace_head(network, head, len(tensors[own[0]]))
-        load_weights(network, tensors, path, optional=() if keep_head else own)
+        _load(network, head, Path(weights).expanduser(), keep_head)
     # One logit serves for two classes.
     if not keep_head and max(head.outputs, 2) != n_classes:
         replace_head(network, head, n_classes)
@@ -63,41 +78,40 @@ def load_model(
 
 
 def input_size(spec: ModelSpec) -> int | None:
-    """The side of the images that a timm model was trained on. None where that is not known."""
-    config: Mapping[str, Any]
-    if isinstance(spec, str):
-        config = timm_config(spec.removeprefix(_TIMM)) if spec.startswith(_TIMM) else {}
+    """The side of the images that a timm, Hugging Face or ONNX model asks for, if it is known."""
+    spec = os.fspath(spec) if isinstance(spec, os.PathLike) else spec
+    if not isinstance(spec, str):
+        config = timm_settings(spec)
+    elif spec.startswith(_TIMM):
+        config = timm_config(spec.removeprefix(_TIMM))
     else:
-        config = _config(spec)
-    return int(config["input_size"][-1]) if "input_size" in config else None
+        config = {}
+    if "input_size" in config:
+        return int(config["input_size"][-1])
+    if (processor := _processor(spec)) is not None:
+        return hub_models.side_of(processor)
+    if _is_onnx(spec) and (size := OnnxNetwork(Path(str(spec))).size):
+        return max(size)
+    return None
 
 
-class _Prepared(nn.Module):
-    """A user's network behind its own normalisation."""
+def _is_onnx(spec: object) -> bool:
+    return isinstance(spec, str) and spec.lower().endswith(".onnx")
 
-    mean: Tensor
-    std: Tensor
 
-    def __init__(self, network: nn.Module, mean: Channels | None, std: Channels | None) -> None:
-        super().__init__()
-        self.network, config = network, _config(network)
-        for name, given, default in (("mean", mean, 0), ("std", std, 1)):
-            values = _channels(name, config.get(name, default) if given is None else given)
-            self.register_buffer(name, values, persistent=False)
-        if (self.std <= 0).any():
-            raise InputError(f"std is {std}. Give positive numbers.")
-        self._size = None
-        if config.get("fixed_input_size"):
-            # A transformer that was given img_size no longer has the size of its config.
-            own = getattr(getattr(network, "patch_embed", None), "img_size", None)
-            self._size = tuple(own or config["input_size"][1:])
+def _hub_source(spec: object) -> str | None:
+    if not isinstance(spec, str) or spec in MODELS or spec.lower().endswith((".onnx", *SUFFIXES)):
+        return None
+    return hub_models.source_of(spec)
 
-    def forward(self, images: Tensor) -> Tensor:
-        if self._size not in (None, images.shape[2:]):
-            images = functional.interpolate(images, self._size, mode="bilinear", antialias=True)
-        # Users' models call view(), which fails on images that keep their channels last.
-        inputs = ((images - self.mean) / self.std).contiguous()
-        return logits_of(self.network(inputs), len(images))
+
+def _processor(spec: object) -> Any:
+    """The Hugging Face image processor that belongs to the model, or None."""
+    if _is_onnx(spec):
+        return hub_models.processor_beside(Path(str(spec)).expanduser())
+    if (source := _hub_source(spec)) is not None:
+        return hub_models.load_processor(source)
+    return None
 
 
 def _build(
@@ -110,12 +124,33 @@ def _build(
     if spec.startswith(_TIMM):
         outputs = None if pretrained and keep_head else n_classes
         return timm_model(spec.removeprefix(_TIMM), outputs, pretrained=pretrained)
+    if _is_onnx(spec):
+        if not keep_head or not pretrained:
+            raise InputError(
+                f"{spec} is an ONNX model, which can be neither trained nor given other weights. "
+                "Use it with --measure-only, and without --weights."
+            )
+        return OnnxNetwork(Path(spec))
+    if spec.lower().endswith(SUFFIXES):
+        raise InputError(
+            f"{spec} holds weights, and does not say which network they belong to. Give it with "
+            "--weights, and name the network with --model, as in timm:resnet18 or file.py:function."
+        )
+    if (source := _hub_source(spec)) is not None:
+        return hub_models.load_network(source, needs_head=keep_head and pretrained)
     if ":" not in spec:
         raise InputError(
-            f"There is no model {spec!r}. {nearest_names(spec, MODELS)} "
-            "Other models are named timm:NAME, module:function or file.py:function."
+            f"There is no model {spec!r}. {nearest_names(spec, MODELS)} Other models are {_FORMS}."
         )
     return _from_factory(load_callable(spec), n_classes)
+
+
+def _load(network: nn.Module, head: Head, path: Path, keep_head: bool) -> None:
+    tensors = hub_models.renamed(without_wrappers(read_weights(path), network), network)
+    own = [f"{name}.{part}" for name in head.layers for part in ("weight", "bias")]
+    if keep_head and own and own[0] in tensors and len(tensors[own[0]]) != head.outputs:
+        replace_head(network, head, len(tensors[own[0]]))
+    load_weights(network, tensors, path, optional=() if keep_head else own)
 
 
 def _from_factory(factory: Any, n_classes: int) -> nn.Module:
@@ -157,27 +192,10 @@ def _call(factory: Callable[..., Any], n_classes: int) -> Any:
 
 
 def _copied(network: nn.Module) -> nn.Module:
-    if isinstance(network, nn.DataParallel | nn.parallel.DistributedDataParallel):
-        network = network.module
     try:
-        return copy.deepcopy(getattr(network, "_orig_mod", network)).float().cpu()
+        return copy.deepcopy(unwrapped(network)).float().cpu()
     except Exception as error:
         raise InputError(
             f"The model cannot be copied ({error}), and featrace never changes the original. "
             "Give one that copy.deepcopy accepts."
         ) from error
-
-
-def _config(network: object) -> Mapping[str, Any]:
-    config = getattr(network, "pretrained_cfg", None)
-    return config if isinstance(config, Mapping) else {}
-
-
-def _channels(name: str, values: Channels) -> Tensor:
-    try:
-        tensor = torch.as_tensor(values, dtype=torch.float32).reshape(-1, 1, 1).clone()
-    except (TypeError, ValueError, RuntimeError):
-        tensor = torch.empty(0)
-    if len(tensor) not in (1, 3) or not tensor.isfinite().all() or tensor.abs().max() > 2:
-        raise InputError(f"{name} is {values}. Give one number or three, for pixels in 0..1.")
-    return tensor

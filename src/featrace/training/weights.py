@@ -1,41 +1,48 @@
-"""Reads a safetensors file into a model."""
+"""Fits a checkpoint's tensors to a model."""
 
+import re
+import warnings
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 
-import safetensors.torch
-from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from featrace.errors import InputError
 
-
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """From the file, or from model.safetensors if `path` is a folder."""
-    file = path / "model.safetensors" if path.is_dir() else path
-    if not file.is_file():
-        raise InputError(f"There is no file {file}. Give a safetensors file for --weights.")
-    try:
-        return safetensors.torch.load_file(file)
-    except (SafetensorError, OSError) as error:
-        raise InputError(
-            f"{file} is not a safetensors file ({error}). Pickled checkpoints (.pt, .pth, .ckpt) "
-            "can run code, so they are not read. Save the weights with "
-            "safetensors.torch.save_model(model, 'model.safetensors')."
-        ) from None
+_AVERAGED = re.compile(r"(?<![a-z])(ema|swa|averaged)(?![a-z])", re.IGNORECASE)
 
 
 def without_wrappers(tensors: dict[str, Tensor], model: nn.Module) -> dict[str, Tensor]:
-    """Drop the prefix that DataParallel, torch.compile or a LightningModule put on the names."""
+    """The tensors under the prefix that fits `model` best, without that prefix.
+
+    A prefix comes from a key such as `state_dict`, or from DataParallel, torch.compile or a
+    LightningModule. Of several copies of the model, the trained one is taken before a running
+    average, and a warning names the others.
+    """
     plain = {name.replace("_orig_mod.", ""): tensor for name, tensor in tensors.items()}
     wanted = set(model.state_dict())
-    prefixes = {"", *(name[: i + 1] for name in plain for i, c in enumerate(name) if c == ".")}
-    # Of equally good prefixes, such as `model.` and `model_ema.`, the shortest is taken.
-    best = max(
-        sorted(prefixes, key=lambda prefix: (len(prefix), prefix)),
-        key=lambda prefix: sum(prefix + name in plain for name in wanted),
+    starts = [(name, end.end()) for name in plain for end in re.finditer(r"^|\.", name)]
+    fits = Counter(name[:end] for name, end in starts if name[end:] in wanted)
+    if not fits:
+        return plain
+    most = max(fits.values())
+    best, *others = sorted(
+        (prefix for prefix, count in fits.items() if count == most),
+        key=lambda prefix: (bool(_AVERAGED.search(prefix)), len(prefix), prefix),
     )
-    return {n.removeprefix(best): tensor for n, tensor in plain.items() if n.startswith(best)}
+    if others and most == len(wanted):
+        warnings.warn(
+            f"The checkpoint holds the model more than once. The copy under {best!r} is used, and "
+            f"not {' or '.join(map(repr, others))}. To use another, save it in a file of its own.",
+            stacklevel=2,
+        )
+    beside = tuple(others) if most == len(wanted) else ()
+    return {
+        name.removeprefix(best): tensor
+        for name, tensor in plain.items()
+        if name.startswith(best) and (best or not name.startswith(beside))
+    }
 
 
 def load_weights(

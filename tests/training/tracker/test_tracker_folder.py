@@ -105,6 +105,21 @@ def test_a_second_tracker_goes_on_but_not_with_a_new_model(tmp_path, unbroken):
     assert Run.load(tmp_path)["epochs"] == 1
 
 
+@pytest.mark.parametrize("options", [{}, {"resume": True}, {"overwrite": True}])
+@pytest.mark.parametrize("epochs_before", [0, 1])
+def test_of_two_live_trackers_the_later_writer_is_refused(
+    tmp_path, unbroken, options, epochs_before
+):
+    first = train(tracker_for(tmp_path), range(epochs_before))
+    second = tracker_for(tmp_path, **options)
+    train(first, range(epochs_before, 3))
+    with pytest.raises(InputError, match="Another job has written"):
+        train(second, [3])
+    assert len(second.samples()) == N
+    train(first, [3])
+    assert_same(Run.load(tmp_path), unbroken)
+
+
 def test_other_folders_are_left_alone(tmp_path):
     (tmp_path / "thesis.txt").write_text("mine")
     with pytest.raises(InputError, match="not a featrace run"):

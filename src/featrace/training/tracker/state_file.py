@@ -1,0 +1,33 @@
+"""A Tracker's `state_dict` as a safetensors file, for frameworks that cannot store it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import safe_open
+
+from featrace.runs.folder import write_atomically
+
+_LEDGER, _UNFINISHED = "ledger", "unfinished"
+
+
+def save_state(state: dict[str, Any], file: Path) -> None:
+    tables = [state[_LEDGER], *state[_UNFINISHED]]
+    tensors = {
+        f"{place}/{name}": tensor
+        for place, table in enumerate(tables)
+        for name, tensor in table.items()
+    }
+    plain = state | {_LEDGER: None, _UNFINISHED: len(state[_UNFINISHED])}
+    write_atomically(file, safetensors.torch.save(tensors, {"state": json.dumps(plain)}))
+
+
+def load_state(file: Path) -> dict[str, Any]:
+    with safe_open(file, "pt") as opened:
+        state: dict[str, Any] = json.loads(opened.metadata()["state"])
+    tables: list[dict[str, Any]] = [{} for _ in range(1 + state[_UNFINISHED])]
+    for key, tensor in safetensors.torch.load_file(file).items():
+        place, name = key.split("/")
+        tables[int(place)][name] = tensor
+    return state | {_LEDGER: tables[0], _UNFINISHED: tables[1:]}
