@@ -13,7 +13,7 @@ import typer
 from featrace.cli import app
 
 PINNED = Path(__file__).parent / "fixtures" / "public_api.json"
-MODULES = ("", ".augment", ".lightning", ".multiview", ".plant", ".teacher_student")
+MODULES = ("", ".augment", ".huggingface", ".lightning", ".multiview", ".plant", ".teacher_student")
 
 
 def parameters(function):

@@ -46,8 +46,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name in _HOMES:
             return getattr(import_module(_HOMES[name]), name)
-        # `lightning` needs its extra, so `import *` leaves it out.
-        if name in (*_MODULES, "lightning"):
+        # The callbacks import their frameworks, so `import *` leaves them out.
+        if name in (*_MODULES, "huggingface", "lightning"):
             return import_module(f"featrace.{name}")
         if name == "__version__":
             return import_module("importlib.metadata").version("featrace")
