@@ -14,6 +14,7 @@ from featrace.training.class_names import class_names, outputs_by_name
 from featrace.training.loop import Recipe, fit
 from featrace.training.models import seeded
 from featrace.training.user_models import input_size, load_model
+from featrace.training.whole_images import predict_whole, resizes_itself
 
 PIXELS = np.random.default_rng(0).integers(256, size=(6, 3, 40, 40), dtype=np.uint8)
 NAMES = ["tabby, tabby cat", "Golden Retriever", "ship"]
@@ -45,8 +46,8 @@ def folder(request, tmp_path_factory):
     return save(tmp_path_factory.mktemp(request.param), request.param)
 
 
-def own_logits(folder):
-    pictures = [Image.fromarray(image.transpose(1, 2, 0)) for image in PIXELS]
+def own_logits(folder, images=PIXELS):
+    pictures = [Image.fromarray(image.transpose(1, 2, 0)) for image in images]
     inputs = transformers.AutoImageProcessor.from_pretrained(folder)(pictures, return_tensors="pt")
     with torch.no_grad():
         return own_model(folder)(**inputs).logits.numpy()
@@ -66,6 +67,13 @@ def test_predictions_equal_transformers_own(folder):
         np.testing.assert_allclose(predict(measured(spec), PIXELS), expected, atol=1e-6)
     assert input_size(str(folder)) == 32
     assert not np.allclose(predict(measured(folder, mean=0, std=1), PIXELS), expected, atol=1e-6)
+
+
+def test_whole_images_of_any_shape_give_transformers_own_predictions(folder):
+    images, model = [PIXELS[0, :, :21], PIXELS[1, :, :, :9], PIXELS[2]], measured(folder)
+    assert resizes_itself(torch.nn.Sequential(model)) and not resizes_itself(model.network)
+    logits = predict_whole(model, lambda row: images[row].transpose(1, 2, 0), np.arange(3))
+    np.testing.assert_allclose(logits, own_logits(folder, images), atol=1e-6)
 
 
 def test_weights_load_under_their_saved_names_and_their_own(folder, tmp_path):

@@ -34,6 +34,7 @@ class Prepared(nn.Module):
         super().__init__()
         self.network, self._processor = network, processor
         self.ends_in_sigmoid = isinstance(network, OnnxNetwork) and network.ends_in_sigmoid
+        self.resizes = bool(getattr(processor, "do_resize", False))
         self._size = _fixed_size(network)
         self._overrides: dict[str, Any] = {}
         config = timm_settings(network)
