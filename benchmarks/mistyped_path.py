@@ -30,7 +30,7 @@ def seconds(command, folder):
         [sys.executable, "-m", "featrace", *command.split()], cwd=folder, capture_output=True
     )
     elapsed = time.perf_counter() - start
-    assert command == HELP or b"does not exist" in result.stderr, result.stderr
+    assert command == HELP or b"no such" in result.stderr, result.stderr
     return elapsed
 
 

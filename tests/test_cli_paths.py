@@ -19,31 +19,32 @@ def test_version(cli):
     [
         "audit phtos",
         "audit . --test phtos",
-        "audit . --model phtos/net.py:build",
+        "audit . --model photos.py:build",
         "audit . --model ./phtos",
-        "audit . --model phtos/best.ckpt",
-        "audit . --cue os:getcwd --cue phtos/cue.py:mark",
-        "curve phtos/log.csv",
-        "forecast phtos/table.csv --target y",
+        "audit . --model photos.pt",
+        "audit . --cue os:getcwd --cue photos.py:mark",
+        "curve phtos",
+        "forecast phtos --target y",
         "report . phtos",
         "reproduce --data phtos",
-        "sweep phtos/spec.toml",
+        "sweep phtos",
     ],
 )
 def test_a_mistyped_path_gets_the_nearest_name_and_leaves_nothing(cli, tmp_path, command):
     (tmp_path / "photos").mkdir()
     result = cli(*command.split())
     assert result.exit_code == 2
-    assert "does not exist" in result.stderr and "Did you mean photos" in result.stderr
+    assert "no such folder or file" in result.stderr and "Did you mean 'photos'" in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["photos"]
 
 
 def test_names_patterns_and_the_output_reach_the_job(tmp_path):
     seen = []
+    (tmp_path / "shard-0.tar").touch()
     command = checking_paths(lambda **arguments: seen.append(arguments))
     names = ["facebook/dinov2-small", "none", "timm:resnet18.a1_in1k", "package.nets:build", None]
     for name in names:
-        command(backbone=name, images=tmp_path / "shard-{00..09}.tar", out=tmp_path / "new")
+        command(backbone=name, images=tmp_path / "shard-{0..0}.tar", out=tmp_path / "new")
     (tmp_path / "data.zip").touch()
     command(backbone="last", images=tmp_path / "data.zip/val")
     assert [arguments["backbone"] for arguments in seen] == [*names, "last"]
