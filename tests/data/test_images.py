@@ -1,50 +1,18 @@
 import io
 import os
-import struct
 import tarfile
-import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from image_files import fill, noise, picture, raw_png, save
 from PIL import Image, ImageOps
 
 from featrace import InputError
 from featrace.data.cifar import read_cifar_binary
 from featrace.data.images import from_files, read_images, store
-
-
-def noise(seed, side=16):
-    return np.random.default_rng(seed).integers(0, 256, (side, side, 3), dtype=np.uint8)
-
-
-def save(path, image, **options):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    (Image.fromarray(image) if isinstance(image, np.ndarray) else image).save(path, **options)
-
-
-def fill(root, *folders, count=2):
-    for folder in folders:
-        for index in range(count):
-            save(root / folder / f"{index}.png", noise([index, *folder.encode()]))
-    return root
-
-
-def picture(images, file):
-    return images.pixels[images.files.index(file)].transpose(1, 2, 0).astype(int)
-
-
-def raw_png(width, height, depth, colour, rows):
-    def chunk(kind, body):
-        return (
-            struct.pack(">I", len(body)) + kind + body + struct.pack(">I", zlib.crc32(kind + body))
-        )
-
-    head = struct.pack(">IIBBBBB", width, height, depth, colour, 0, 0, 0)
-    data = zlib.compress(b"".join(b"\0" + row for row in rows))
-    return b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", head) + chunk(b"IDAT", data) + chunk(b"IEND", b"")
 
 
 @pytest.fixture

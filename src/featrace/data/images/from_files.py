@@ -18,6 +18,7 @@ from featrace.data.images.content import Picture, read_content, size_of
 from featrace.data.images.decode import Decoded, decode, shorter_side
 from featrace.data.images.depth import Scale, Span, common_scale
 from featrace.data.images.headers import Header
+from featrace.data.images.layouts.frames import side_by_side
 from featrace.data.images.listing import Listing
 from featrace.data.images.part import Part
 from featrace.data.imageset import Skipped
@@ -99,7 +100,7 @@ def _metadata(
     frame = pd.DataFrame(list(tags.values()), index=list(tags)).reindex(range(len(files)))
     if table is not None:
         rows = table.reindex(files).reset_index(drop=True)
-        frame = rows.join(frame, rsuffix=" in the file")
+        frame = side_by_side(rows, frame, "in the file")
     return None if frame.empty else frame
 
 

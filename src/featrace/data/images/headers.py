@@ -84,6 +84,11 @@ def _exif(image: Image.Image) -> dict[int, Any]:
     try:
         # A PNG's own method would decode the pixels first, whatever their number.
         exif = Image.Image.getexif(image)
+        if image.format == "PNG" and "exif" in image.info:
+            # It may have come to light since the last call, whose result Pillow keeps.
+            late = Image.Exif()
+            late.load(image.info["exif"])
+            exif.update(late)
         tags = (ExifTags.Base[name] for name in ("Orientation", "Make", "Model", "Software"))
         return {tag: exif.get(tag) for tag in tags}
     except Exception:

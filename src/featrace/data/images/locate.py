@@ -24,6 +24,7 @@ from featrace.data.images.records.objects import holds_arrays, is_pair, is_path,
 from featrace.data.images.records.rows import catalogue_rows
 from featrace.data.images.trees.build import (
     has_only_figures,
+    open_archives,
     tree_of_archive,
     tree_of_files,
     tree_of_folder,
@@ -91,7 +92,9 @@ def _identify(source: Any, reading: Reading, spool: Spool) -> Catalogue | dict[s
     if path.is_dir():
         if files := cifar_files(path):
             return cifar_stacks(path, {file.name: os.fspath(file) for file in files})
-        return _of_tree(tree_of_folder(path, spool, reading.patterns), reading)
+        tree = tree_of_folder(path, spool, reading.patterns)
+        open_archives(tree, reading.patterns)
+        return _of_tree(tree, reading)
     if is_archive(name):
         inside = place.inside
         if inside.lower().endswith(_TABLES):
@@ -106,17 +109,28 @@ def _identify(source: Any, reading: Reading, spool: Spool) -> Catalogue | dict[s
     if embedded := image_files(alone):
         return catalogue_rows(path, rows_of_files(alone, embedded, reading.file_column), reading)
     if name.endswith(_TABLES):
-        tree = tree_of_folder(path.parent, spool, reading.patterns)
-        if name.endswith(".json") and reading.layout == "boxes":
-            tree.others = alone.others
-            return decide(survey_tree(tree, reading))
-        catalogue = decide(survey_tree(tree, replace(reading, labels_from=path.absolute())))
-        return replace(catalogue, source=path)
+        return replace(_of_table(path, reading, spool), source=path)
     unpack = "Unpack it first. " if name.endswith((".7z", ".rar")) else ""
     raise InputError(
         f"{path} is one file, not a set of labelled images. {unpack}Give a folder, a zip or tar "
         "archive, a table of labels, a Parquet file of images, or an .npz file."
     )
+
+
+def _of_table(path: Path, reading: Reading, spool: Spool) -> Catalogue:
+    """The images that a table or a file of COCO boxes names, in and below its folder."""
+    tree = tree_of_folder(path.parent, spool, reading.patterns)
+    if reading.layout == "boxes":
+        tree.others = {shown(path.name): os.fspath(path)}
+    else:
+        reading = replace(reading, labels_from=path.absolute())
+    try:
+        return decide(survey_tree(tree, reading))
+    except InputError:
+        # Archives come second, as those in a folder of downloads may be about anything.
+        if not open_archives(tree, reading.patterns):
+            raise
+    return decide(survey_tree(tree, reading))
 
 
 def _of_tree(tree: Tree, reading: Reading) -> Catalogue | dict[str, Stack]:

@@ -5,10 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
 
+from featrace.data.images.classes import match_classes
 from featrace.data.images.content import Picture
 from featrace.data.images.layouts.boxes import Boxes
 from featrace.data.images.layouts.catalogue import Catalogue, Entry
 from featrace.data.images.layouts.class_folders import class_in_name
+from featrace.data.images.layouts.frames import side_by_side
 from featrace.data.images.layouts.joining import (
     describe_splits,
     join_labels,
@@ -37,7 +39,9 @@ def from_folders(survey: Survey, labelling: Sequence[Sheet]) -> Catalogue:
     filling = []
     for sheet in labelling:
         splits = {survey.places.split_of(image) for image in sheet.images if image} - {""}
-        if splits - foldered and sheet.labels and len(set(sheet.labels.values)) > 1:
+        values = set(sheet.labels.values if sheet.labels else ())
+        fitting = splits & foldered or match_classes(values, sorted(folders.classes))
+        if splits - foldered and len(values) > 1 and fitting:
             filling.append(sheet)
     written = join_labels(filling, None)
     # The table may number the classes that the folders name.
@@ -122,13 +126,15 @@ def from_boxes(survey: Survey, boxes: Boxes) -> Catalogue:
 
 
 def _entries(survey: Survey, images: Iterable[str], labels: Mapping[str, str]) -> list[Entry]:
+    pooled = survey.named is not None and survey.reading.split_column == NO_SPLITS
     entries = []
     for image in images:
         place = survey.places.of(image)
         if place is None and survey.named is None:
             continue
         picture = Picture(survey.tree.images[image], extension_of(image))
-        entries.append(Entry(image, picture, labels.get(image, ""), place.split if place else ""))
+        split = "" if place is None or pooled else place.split
+        entries.append(Entry(image, picture, labels.get(image, ""), split))
     return entries
 
 
@@ -159,16 +165,23 @@ def _finish(
     used = [*labelling, *dividing, *describing]
     if (metadata := join_metadata(describing, agreeing)) is not None:
         if catalogue.metadata is not None:
-            metadata = catalogue.metadata.join(metadata, rsuffix=" in the table")
+            metadata = side_by_side(catalogue.metadata, metadata, "in the table")
         catalogue.metadata = metadata
     if survey.named is None:
         tree = survey.tree
         astray = [n for n in survey.images if survey.places.of(n) is None and "/" not in n]
         catalogue.skipped[:0] = tree.skipped + [Skipped(name, "not in a split") for name in astray]
+        if companions := sorted(survey.companions - {entry.file for entry in catalogue.entries}):
+            catalogue.notes.append(
+                f"Left out {counted(len(companions), 'file')} that only accompany an image, as "
+                f"masks and thumbnails do: {listed(companions, 2)}."
+            )
         catalogue.notes += [*survey.places.notes, *survey.notes, *_unused_notes(survey, used)]
     if survey.tree.excluded:
         count = counted(len(survey.tree.excluded), "file")
         catalogue.notes.append(f"Left out {count} that --exclude matches.")
+    elif survey.reading.patterns:
+        catalogue.notes.append("--exclude matches no image.")
     return catalogue
 
 
@@ -183,15 +196,13 @@ def _divide(survey: Survey, catalogue: Catalogue) -> list[Sheet]:
         )
     # Whoever points at val.csv alone means to audit it.
     alone = survey.named is not None and bool(survey.named.split_by_name)
-    splits, dividing = join_splits(survey.sheets, by_name=not alone)
+    splits, dividing = join_splits(survey.sheets, survey.places, by_name=not alone)
     in_folders = {entry.split for entry in catalogue.entries}
     labelled = [entry for entry in catalogue.entries if entry.label] or catalogue.entries
     known = sum(bool(entry.split) or entry.file in splits for entry in labelled)
-    by_lists = not any(sheet.split_column for sheet in dividing)
-    if by_lists and "train" in splits.values() and known < _MOST * len(labelled):
+    if "train" in splits.values() and known < _MOST * len(labelled):
         catalogue.notes.append(
-            f"The lists {_named(dividing)} name under half of the images, so they were not "
-            "taken for the splits."
+            f"The splits in {_named(dividing)} cover under half of the images, and were not used."
         )
         splits, dividing = {}, []
     if all(splits.get(entry.file, entry.split) == entry.split for entry in catalogue.entries):

@@ -10,7 +10,7 @@ from featrace.data.images.content import Content, Picture
 from featrace.data.images.decode import commonest_colours_share
 from featrace.data.images.splits import plain_split
 from featrace.data.images.trees.tree import base_of, extension_of, folder_of, stem_of
-from featrace.data.wording import counted, listed
+from featrace.data.wording import counted
 
 IMAGES_FOLDER = re.compile(
     r"(?i)((train|training|val|valid|test|all|raw|jpe?g|png)[_\- ]?)?(images?|imgs?|rgb)"
@@ -62,11 +62,6 @@ def find_companions(images: Mapping[str, Content]) -> tuple[set[str], list[str]]
                 f"{counted(len(pairs), 'name')} stand on both a {kinds[0]} and a {kinds[1]} file, "
                 f"and both were read. If one is a copy or a mask, use --exclude '*{kinds[1]}'."
             )
-    if found:
-        notes.append(
-            f"Left out {counted(len(found), 'file')} that only accompany an image, as masks and "
-            f"thumbnails do: {listed(sorted(found), 2)}."
-        )
     return found, notes
 
 

@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tempfile
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -20,6 +21,11 @@ from featrace.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
 LIST_SEPARATOR = "|"
+_PATH = r"[^\0\t,;|\ufffd]+\.[A-Za-z][A-Za-z0-9]{2,3}"
+_LIST_LINES = (
+    re.compile(rf"(?P<file>{_PATH}|[^\0\s,;|\ufffd]+)"),
+    re.compile(rf"(?P<file>{_PATH}) +(?P<value>[^\0\s,;|\ufffd]+)"),
+)
 
 
 @dataclass
@@ -52,10 +58,33 @@ def frame_of(name: str, frame: pd.DataFrame) -> Frame:
 def load_frame(name: str, content: Content, spool: Spool) -> Frame:
     if name.lower().endswith((".jsonl", ".json")):
         return frame_of(name, _json_rows(name, read_content(content)))
+    if name.lower().endswith(".txt") and (rows := _list_rows(read_content(content))):
+        return frame_of(name, pd.DataFrame(rows))
     read = partial(_read, name, content, spool)
     table = read(text=True)
     notes = [f"{name}: {note}" for note in table.notes]
     return Frame(name, table.frame.reset_index(drop=True), lambda: read(text=False).frame, notes)
+
+
+def side_by_side(first: pd.DataFrame, second: pd.DataFrame, mark: str) -> pd.DataFrame:
+    """The columns of both, by index. One of `second` whose name is taken gets `mark` added."""
+    taken = second.columns.intersection(first.columns)
+    return first.join(
+        second.rename(columns={name: f"{name} {mark}" for name in taken}), how="outer"
+    )
+
+
+def _list_rows(data: bytes) -> list[dict[str, str]]:
+    """The lines of a list such as train.txt, which has no header and may have spaces in its paths.
+
+    Empty if it is some other kind of table.
+    """
+    lines = [line.strip() for line in data.decode("utf-8-sig", "replace").splitlines()]
+    for pattern in _LIST_LINES:
+        matches = [pattern.fullmatch(line) for line in lines if line]
+        if all(matches):
+            return [match.groupdict() for match in matches if match]
+    return []
 
 
 def _read(name: str, content: Content, spool: Spool, text: bool) -> Table:
@@ -80,6 +109,11 @@ def _json_rows(name: str, data: bytes) -> pd.DataFrame:
         raise InputError(f"{name} is not valid JSON ({error}). Export it again.") from None
     if isinstance(rows, dict) and all(map(np.isscalar, rows.values())):
         return pd.DataFrame({"file": list(rows), "label": list(rows.values())})
+    if isinstance(rows, dict) and "annotations" in rows:
+        raise InputError(
+            f"{name} holds COCO annotations. Give the folder that holds it and the images, with "
+            "--labels-from boxes."
+        )
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise InputError(f"{name} is not a list of rows. Give one JSON object for each image.")
     return pd.DataFrame(rows)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from featrace.data.images.layouts.multi_label import against_the_rest
+from featrace.data.images.layouts.places import Places
 from featrace.data.images.layouts.sheets import Sheet
 from featrace.data.images.splits import SPLITS
 from featrace.data.images.trees.tree import base_of
@@ -27,7 +28,9 @@ def join_labels(sheets: Sequence[Sheet], one_label: str | None) -> dict[str, str
     return labels
 
 
-def join_splits(sheets: Sequence[Sheet], by_name: bool) -> tuple[dict[str, str], list[Sheet]]:
+def join_splits(
+    sheets: Sequence[Sheet], places: Places, by_name: bool
+) -> tuple[dict[str, str], list[Sheet]]:
     """The split of each image that has one, and the tables that gave them.
 
     A column of splits comes first. With `by_name`, a table such as val.csv holds one split.
@@ -50,7 +53,9 @@ def join_splits(sheets: Sequence[Sheet], by_name: bool) -> tuple[dict[str, str],
         for sheet in _without_rivals(named):
             used.append(sheet)
             for image in filter(None, sheet.images):
-                splits.setdefault(image, split)
+                # A list may hold out images of train/, but a held-out folder stays what it is.
+                if places.split_of(image) in ("", "train"):
+                    splits.setdefault(image, split)
     return splits, used
 
 

@@ -18,6 +18,8 @@ from featrace.errors import InputError
 
 SIDECARS = "the file beside each image"
 _LIST_NAME = re.compile(r"(?i)label|split|partition|list|attr|annotation")
+# What a model made of a split is no list of that split.
+_OUTPUTS = re.compile(r"(?i)pred|result|error|output|score")
 _PLACEHOLDERS = re.compile(r"(?i)submission|submit")
 
 
@@ -75,9 +77,10 @@ def is_placeholder(name: str) -> bool:
     return bool(_PLACEHOLDERS.search(base_of(name)))
 
 
-def read_sheet(frame: Frame, matcher: Matcher, reading: Reading, classes: set[str]) -> Sheet | None:
+def read_sheet(
+    frame: Frame, file_column: str | None, matcher: Matcher, reading: Reading, classes: set[str]
+) -> Sheet | None:
     """Match `frame` to the images. None if it names none of them."""
-    file_column = matcher.file_column(frame, reading.file_column)
     if file_column is None:
         return None
     if _heading_is_a_row(frame, file_column, matcher):
@@ -92,7 +95,7 @@ def read_sheet(frame: Frame, matcher: Matcher, reading: Reading, classes: set[st
         return None
     sheet = Sheet(frame, file_column, images, column)
     sheet.absent = [name for name, image in zip(written, images, strict=True) if name and not image]
-    if reading.split_column != NO_SPLITS:
+    if reading.split_column != NO_SPLITS and not _OUTPUTS.search(base_of(frame.name)):
         sheet.split_by_name = split_of_file(frame.name) or ""
     return _labelled(sheet, reading, classes)
 

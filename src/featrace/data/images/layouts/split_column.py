@@ -16,6 +16,7 @@ from featrace.errors import InputError
 NO_PART = "(none)"
 _NAMES = re.compile(r"(data|eval|traintest|trainvaltest)?(split|partition)(s|id|name)?")
 _WEAKER_NAMES = ("set", "subset", "dataset", "usage", "phase", "stage")
+_LABEL_NAMES = ("label", "class", "target", "y")
 _FLAG = re.compile(r"is(train|training|val|valid|validation|test)(image|img|set)?")
 _YES, _NO = {"1", "1.0", "true", "yes"}, {"0", "0.0", "false", "no"}
 # As in CelebA and Waterbirds.
@@ -73,7 +74,7 @@ def _meanings(name: str, values: set[str], named: bool) -> dict[str, str]:
     if named or loose(name) in _WEAKER_NAMES:
         words = {value: split for value in filled if (split := split_named(value))}
         return words if "train" in words.values() or len(words) == len(filled) else {}
-    if all(map(plain_split, filled)):
+    if all(map(plain_split, filled)) and loose(name) not in _LABEL_NAMES:
         words = {value: plain_split(value) or "" for value in filled}
         return words if "train" in words.values() and len(set(words.values())) > 1 else {}
     return {}

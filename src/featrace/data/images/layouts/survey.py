@@ -110,7 +110,8 @@ def _add_outside_files(tree: Tree, frame: Frame) -> None:
 
 
 def _add_named(survey: Survey, frame: Frame) -> None:
-    survey.named = read_sheet(frame, survey.matcher, survey.reading, set())
+    file_column = survey.matcher.file_column(frame, survey.reading.file_column)
+    survey.named = read_sheet(frame, file_column, survey.matcher, survey.reading, set())
     if survey.named is None:
         first_row = frame.text.head(1).to_numpy().ravel().tolist()
         raise InputError(
@@ -138,12 +139,11 @@ def _add_table(survey: Survey, name: str, reading: Reading) -> None:
         return
     try:
         frame = load_frame(name, survey.tree.others[name], survey.tree.spool)
-        if reading.file_column is not None:
-            survey.matcher.file_column(frame, reading.file_column)
+        file_column = survey.matcher.file_column(frame, reading.file_column)
     except InputError as error:
         survey.unread[name] = str(error)
         return
-    sheet = read_sheet(frame, survey.matcher, reading, survey.folders.classes)
+    sheet = read_sheet(frame, file_column, survey.matcher, reading, survey.folders.classes)
     if sheet is None:
         survey.unread[name] = f"{name} names none of the images, or none without doubt."
     else:

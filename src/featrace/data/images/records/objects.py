@@ -44,9 +44,8 @@ def rows_of_object(source: Any, reading: Reading, spool: Spool) -> dict[str, Row
         )
     parts = {}
     for name, part in source.items():
-        if split := splits[str(name)]:
-            parts[str(name)] = _rows(part, reading.file_column, spool)
-            parts[str(name)].split = split
+        parts[str(name)] = _rows(part, reading.file_column, spool)
+        parts[str(name)].split = splits[str(name)] or ""
     return parts
 
 
@@ -102,6 +101,10 @@ def _rows_of_items(what: str, dataset: Any, file_column: str | None, spool: Spoo
         rest.append({key: _label(cell) for key, cell in cells.items() if not _is_image(cell)})
         check_count(what, len(rest))
     rows.table = pd.DataFrame(rest, index=range(len(rest)))
+    # An ImageFolder knows its files, and findings are of more use with their names.
+    samples = getattr(dataset, "samples", None)
+    if isinstance(samples, list) and len(samples) == len(rest) and not any(rows.paths):
+        rows.paths = [_path(s[0]) if isinstance(s, tuple) else "" for s in samples]
     while not hasattr(dataset, "classes") and hasattr(dataset, "dataset"):
         dataset = dataset.dataset
     if "label" in rows.table and hasattr(dataset, "classes"):

@@ -9,7 +9,7 @@ from featrace.data.images.content import Picture
 from featrace.data.images.layouts.catalogue import Catalogue, Entry
 from featrace.data.images.layouts.frames import frame_of
 from featrace.data.images.layouts.label_column import find_labels
-from featrace.data.images.layouts.split_column import find_split_column
+from featrace.data.images.layouts.split_column import NO_PART, find_split_column
 from featrace.data.images.reading import NO_SPLITS, Reading
 from featrace.data.images.splits import spoken
 from featrace.data.images.store import check_count
@@ -53,6 +53,8 @@ def catalogue_rows(source: object, parts: Mapping[str, Rows], reading: Reading) 
     catalogue = Catalogue(source, [], labels.described, from_table=True)
     catalogue.notes.append(f"The labels come from {labels.described}.")
     splits = [part.split for part in parts.values() for _ in part.pictures]
+    if "train" in splits and reading.split_column != NO_SPLITS:
+        splits = [split or NO_PART for split in splits]
     if any(splits):
         catalogue.splits_from = "the names of its parts"
         firsts = {part.split: name for name, part in reversed(parts.items()) if part.split}

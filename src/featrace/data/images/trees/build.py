@@ -26,14 +26,24 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMA
 
 
 def tree_of_folder(folder: Path, spool: Spool, exclude: Sequence[str]) -> Tree:
-    """The files of `folder`. If it has archives in place of images, each counts as a folder."""
+    """The files of `folder`, less those of any run that was saved there."""
     tree = Tree(folder, spool)
     add_folder(tree, folder)
+    for name in list(tree.others):
+        run = folder_of(name)
+        if run and base_of(name) == "summary.json" and f"{run}/report.html" in tree.others:
+            tree.forget(run)
     tree.exclude(exclude)
-    if has_only_figures(tree):
-        _open_archives(tree)
-        tree.exclude(exclude)
     return tree
+
+
+def open_archives(tree: Tree, exclude: Sequence[str]) -> bool:
+    """If `tree` has archives in place of images, make each a folder of it, and return True."""
+    if not has_only_figures(tree) or not any(map(is_archive, tree.others)):
+        return False
+    _open_archives(tree)
+    tree.exclude(exclude)
+    return True
 
 
 def tree_of_files(paths: Sequence[Path], spool: Spool, exclude: Sequence[str]) -> Tree:

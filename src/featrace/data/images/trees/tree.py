@@ -46,6 +46,12 @@ class Tree:
         else:
             self.images[name] = content
 
+    def forget(self, folder: str) -> None:
+        prefix = f"{folder}/"
+        self.images = {n: c for n, c in self.images.items() if not n.startswith(prefix)}
+        self.others = {n: c for n, c in self.others.items() if not n.startswith(prefix)}
+        self.folders = {name for name in self.folders if not f"{name}/".startswith(prefix)}
+
     def exclude(self, patterns: Sequence[str]) -> None:
         if not patterns:
             return
