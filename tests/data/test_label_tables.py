@@ -93,6 +93,14 @@ def test_one_hot_columns(root):
     assert (classes_of(train), list(train.metadata)) == (["rust", "ok"] * 3, ["outdoors"])
 
 
+def test_one_hot_cells_as_spreadsheets_write_them(tmp_path):
+    files = [f"{index:02d}.png" for index in range(12)]
+    rust, ok = ["1.00E+00", "0,0"] * 6, ["FALSE", "TRUE"] * 6
+    rust[1] = "#N/A"
+    table(put(tmp_path, *files) / "t.csv", file=files, rust=rust, ok=ok)
+    assert classes_of(read(tmp_path).train) == ["rust", "ok"] * 6
+
+
 def test_download_batches_beside_a_table(tmp_path):
     put(tmp_path, *(f"images_part_{index // 3}/{file}" for index, file in enumerate(FILES)))
     ids = [file.removesuffix(".png") for file in FILES]
@@ -115,11 +123,24 @@ def test_folders_and_a_table_that_both_give_classes(tmp_path):
     source = read(tmp_path)
     assert source.train.classes == ("gull", "tern", "wren") and told(source, "Passed over", "t.csv")
     table(tmp_path / "t.csv", file=files, label=["sea"] * 4 + ["land"] * 2)
-    assert "--labels-from folders or --labels-from 't.csv'" in refusal(tmp_path)
+    source = read(tmp_path)
+    assert len(source.train.classes) == 3 and told(source, "t.csv", "--labels-from")
     assert read(tmp_path, labels_from="t.csv").train.classes == ("land", "sea")
     assert len(read(tmp_path, labels_from="folders").train.classes) == 3
     (tmp_path / "t.csv").rename(tmp_path / "metadata.csv")
     assert read(tmp_path).train.classes == ("land", "sea")
+
+
+def test_numbered_folders_beside_a_table_of_other_classes(tmp_path):
+    files = [f"patient_{index // 2}/{file}" for index, file in enumerate(FILES)]
+    table(put(tmp_path, *files) / "t.csv", file=files, label=["ill"] * 4 + ["well"] * 2)
+    assert "--labels-from folders or --labels-from 't.csv'" in refusal(tmp_path)
+
+
+def test_a_table_of_groups_is_no_rival_to_one_of_labels(root):
+    table(root / "t.csv", picture=FILES, kind=list("ababab"))
+    table(root / "groups.csv", file=FILES, group=list("uuuvvv"))
+    assert classes_of(read(root).train) == list("ababab")
 
 
 def test_a_table_that_is_passed_over_is_always_named(tmp_path):
@@ -157,8 +178,14 @@ def test_lists_of_labels_and_a_row_for_each_label(root):
     assert classes_of(read(path, one_label="cat").train) == ["cat", "not cat"]
 
 
-def test_a_class_may_have_commas_and_spaces_in_its_name(root):
-    names = ["tench, Tinca tinca", "hot dog", "dog", "Tomato, healthy", "Potato, healthy", "dog"]
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["tench, Tinca tinca", "hot dog", "dog", "Tomato, healthy", "Potato, healthy", "dog"],
+        ["Animal|Cat", "Animal|Dog", "Plant|Fern"] * 2,
+    ],
+)
+def test_a_class_may_have_separators_in_its_name(root, names):
     assert classes_of(read(table(root / "t.csv", file=FILES, label=names)).train) == names
 
 

@@ -67,6 +67,16 @@ def test_folders_that_are_no_classes_are_refused(tmp_path, folders, words):
     assert all(word in message for word in words)
 
 
+@pytest.mark.parametrize(
+    "classes", [("data", "model", "people"), ("dev", "ops"), ("with_mask", "without_mask")]
+)
+def test_classes_whose_names_have_another_meaning(tmp_path, classes):
+    put(fill(tmp_path, *classes), "0.png", "1.png")
+    write(tmp_path / classes[0] / "0.json", '{"category": "x"}')
+    write(tmp_path / classes[0] / "1.json", '{"category": "y"}')
+    assert read(tmp_path).train.classes == classes
+
+
 def test_doubtful_folders_can_be_insisted_on(tmp_path):
     fill(tmp_path, "control", "test")
     assert read(tmp_path, labels_from="folders").train.classes == ("control", "test")
@@ -87,6 +97,7 @@ def test_classes_within_sources_need_a_choice(tmp_path):
     "folders",
     [
         ["a/2019", "a/2020", "b/2019", "b/2020"],
+        ["a/1", "a/2", "b/1", "b/2"],
         ["a/batch1", "a/batch2", "b/batch1", "b/batch2"],
         ["a/siamese", "a/tabby", "b/pug", "b/collie"],
         ["part_1/a", "part_1/b", "part_2/a", "part_2/b"],

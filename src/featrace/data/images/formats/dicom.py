@@ -43,7 +43,7 @@ def _load(file: IO[bytes], record: Any, size: int | None) -> Image.Image | Deep:
 
     file.seek(0)
     try:
-        values = pixels.pixel_array(file, index=0)  # type: ignore[arg-type]
+        values = pixels.pixel_array(file, index=0)
     except (RuntimeError, NotImplementedError) as error:
         if "missing dependencies" not in str(error):
             raise

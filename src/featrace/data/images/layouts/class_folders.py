@@ -21,6 +21,7 @@ _WITHIN_A_CLASS = re.compile(
     r"(?i)(19|20)\d\d([_\-.]?\d\d){0,2}|masks?"
     r"|(patient|subject|case|session|video|clip|seq|day|cam|camera|run|sub|folder)[_\- ]?\d+"
 )
+_HELD_OUT = re.compile(r"(?i)test|\bval|_val")
 _INSIST = "If they are the classes, use --labels-from folders."
 _SHARED = 0.5
 _LEAST_FILES_A_NAME = 5
@@ -75,7 +76,7 @@ def find_class_folders(places: Places, shards: set[str], layout: str | None) -> 
     if level:
         found.notes.append(f"The classes are the folders within {listed(sorted(inner), 4)}.")
     elif layout != "folders":
-        found.doubt = _doubt(sorted(inner), shared, batches)
+        found.doubt = _doubt(inner, shared, batches)
     _fit_held_out(found, placed, training)
     return found
 
@@ -110,11 +111,16 @@ def _shared_subfolders(inner: dict[str, set[str]]) -> list[str]:
     shared = [name for name, count in counts.items() if count > max(1, _SHARED * len(inner))]
     if len(shared) < _SHARED * len(counts):
         return []
+    # Classes are numbered from 0. Numbers from 1, below folders with names, count specimens.
+    numbered = all(name.isdecimal() and int(name) for name in shared)
+    if numbered and not any(re.search(r"\d", name) for name in inner):
+        return []
     patterns = (_BATCH, _WITHIN_A_CLASS, IMAGES_FOLDER)
     return sorted(name for name in shared if not any(p.fullmatch(name) for p in patterns))
 
 
-def _doubt(names: list[str], shared: list[str], batches: bool) -> str:
+def _doubt(inner: dict[str, set[str]], shared: list[str], batches: bool) -> str:
+    names = sorted(inner)
     if len(names) < 2:
         return ""
     if batches:
@@ -125,12 +131,13 @@ def _doubt(names: list[str], shared: list[str], batches: bool) -> str:
             "the classes. Use --labels-from folders for the first, or --labels-from subfolders "
             "for the second."
         )
-    if splits := [name for name in names if plain_split(name) in ("validation", "test")]:
+    if splits := [name for name in names if plain_split(name) and _HELD_OUT.search(name)]:
         return (
             f"Among the folders {listed(names)}, {listed(splits)} looks like a split. Leave it "
             f"out with --exclude {splits[0]}, and give it as --test if it has labels. {_INSIST}"
         )
-    if plain := [n for n in names if IMAGES_FOLDER.fullmatch(n) or _CONTAINER.fullmatch(n)]:
+    containers = [n for n in names if _CONTAINER.fullmatch(n) and (inner[n] or len(names) == 2)]
+    if plain := containers + [name for name in names if IMAGES_FOLDER.fullmatch(name)]:
         return (
             f"Among the folders {listed(names)}, {plain[0]!r} does not look like a class. Give "
             f"the folder that holds the classes, or leave the others out with --exclude. {_INSIST}"

@@ -13,13 +13,13 @@ from featrace.data.images.trees.tree import base_of, extension_of, folder_of, st
 from featrace.data.wording import counted
 
 IMAGES_FOLDER = re.compile(
-    r"(?i)((train|training|val|valid|test|all|raw|jpe?g|png)[_\- ]?)?(images?|imgs?|rgb)"
+    r"(?i)((train|training|val|valid|test|all|raw|jpe?g|png)[_\- ]?)?(images?|imgs?)"
 )
 _WORDS = (
     r"masks?|seg|segs|segmentations?|segmentation(class|object)\w*|trimaps?|gt|ground[_\- ]?truth"
     r"|labels?|annotations?|depths?|thumbs?|thumbnails?|superpixels|overlays?"
 )
-_FOLDER = re.compile(rf"(?i)(.*[_\- ])?({_WORDS})")
+_FOLDER = re.compile(rf"(?i)(?!with|no)(.*[_\- ])?({_WORDS})")
 _AFFIX = re.compile(rf"(?i)[_\-. ]({_WORDS})([_\-]?\d+)?$|^({_WORDS})[_\-. ]")
 _MOST = 0.5
 _LEAST_PAIRS = 2
@@ -73,7 +73,7 @@ def _in_folders_of_their_own(by_folder: Mapping[str, list[str]]) -> set[str]:
         while ancestor:
             below[ancestor].append(folder)
             ancestor = folder_of(ancestor)
-    holding_photographs = defaultdict(list)
+    holding_photographs: dict[str, list[str]] = defaultdict(list)
     for folder in below:
         if IMAGES_FOLDER.fullmatch(base_of(folder)) or plain_split(base_of(folder)):
             holding_photographs[folder_of(folder)] += below[folder]

@@ -1,5 +1,6 @@
 """The one step that decides where a tree's labels are, or refuses to guess."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import NoReturn
@@ -87,7 +88,8 @@ def _folders_or_rivals(survey: Survey, labelling: list[Sheet]) -> Catalogue:
                 "The folders were not taken for classes. If they are, use --labels-from folders."
             )
             return catalogue
-        if covers:
+        # Folders with numbers in their names may be patients or batches. Words pass for classes.
+        if covers and all(re.search(r"\d", name) for name in survey.folders.classes):
             _refuse_rivals(survey, rivals[0].name, pairs, f"'{rivals[0].name}'")
     elif (boxes := survey.boxes) and len(boxes.classes) > 1:
         labels = ((image, box.label) for image, own in boxes.by_image.items() for box in own)
@@ -119,7 +121,9 @@ def _pairs(
 ) -> Counter[tuple[str, str]]:
     """How many images have each pair of folder and label."""
     return Counter(
-        (by_folder[image], label) for image, label in labels if image in by_folder and label
+        (by_folder[image], label)
+        for image, label in labels
+        if image and image in by_folder and label
     )
 
 

@@ -1,5 +1,6 @@
 """The column of a table that holds the labels, or the one-hot columns that do."""
 
+import math
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -22,8 +23,10 @@ _NAMES = (
 # Good enough where nothing else labels the images, but no rival to class folders.
 _LIKELY_NAMES = ("finelabel", "categoryid", "species", "breed", "tags", "findinglabels")
 _NEVER = ("group", "fold", "kfold", "unnamed:0", "width", "height", "caption")
-_ON, _OFF = {"1", "1.0", "True", "true", "TRUE"}, {"0", "0.0", "False", "false", "FALSE"}
-_MINUS_ONE = {"-1", "-1.0"}
+_WORDS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+_FLAG_VALUES = (-1, 0, 1)
+# A column of 0 and 1 is still that with this share of stray cells, which count as missing.
+_MOST_STRAY = 0.1
 _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 # One-hot rows with no class at all are unlabelled, unless they are common enough to be a class.
 _MOST_WITHOUT_A_CLASS = 0.1
@@ -64,9 +67,9 @@ def find_labels(
     if name := column_named(table, names):
         return _from_column(frame.name, table[name], reading.one_label, True)
 
-    table = table[[name for name in table.columns if loose(name) not in _NEVER]]
+    table = table[[name for name in table.columns if could_label(name)]]
     flags = [name for name in table.columns if _is_flag(table[name])]
-    if reading.one_label in flags:
+    if reading.one_label is not None and reading.one_label in flags:
         return _from_flag(table[reading.one_label], reading.one_label)
     if len(flags) > 1 and (labels := _from_one_hot(table[flags])):
         return labels
@@ -83,6 +86,10 @@ def find_labels(
         f"{frame.name} has the columns {listed(table.columns, 12)}, and none is plainly the "
         "label. Name it with --label-column."
     )
+
+
+def could_label(column: str) -> bool:
+    return loose(column) not in _NEVER
 
 
 def _as_asked(source: str, table: pd.DataFrame, asked: str, one_label: str | None) -> Labels:
@@ -134,23 +141,36 @@ def _from_column(source: str, cells: pd.Series, one_label: str | None, certain: 
     if several := sorted(value for value, labels in parts.items() if len(labels) > 1):
         raise InputError(
             f"{source} is multi-label: the column {name!r} has cells such as {several[0]!r}. "
-            f"Audit one label against the rest, as in --one-label '{parts[several[0]][0]}'."
+            f"Audit one label against the rest, as in --one-label '{parts[several[0]][0]}'. "
+            "If the cell is one class, join its words with underscores."
         )
     return Labels([name], ["".join(parts.get(value, ())) for value in values], certain)
 
 
+def _number(cell: str) -> float:
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return _WORDS.get(cell.lower(), math.nan)
+    return number if math.isfinite(number) else math.nan
+
+
+def _numbers(cells: pd.Series) -> pd.Series:
+    return cells.map({cell: _number(cell) for cell in cells.unique()}).astype(float)
+
+
 def _is_flag(cells: pd.Series) -> bool:
-    values = set(cells.unique()) - {""}
-    return bool(values) and values <= _ON | _OFF | _MINUS_ONE
+    numbers = _numbers(cells[cells != ""])
+    return bool(numbers.isna().mean() <= _MOST_STRAY and numbers.dropna().isin(_FLAG_VALUES).all())
 
 
 def _from_flag(cells: pd.Series, label: str) -> Labels:
-    values = [cell and against_the_rest(label, cell in _ON) for cell in cells]
+    values = [cell and against_the_rest(label, _number(cell) == 1) for cell in cells]
     return Labels([label], values, True)
 
 
 def _from_one_hot(table: pd.DataFrame) -> Labels | None:
-    on = table.isin(_ON).to_numpy()
+    on = (table.apply(_numbers) == 1).to_numpy()
     counts = on.sum(axis=1)
     if counts.max() > 1 or np.mean(counts == 0) > _MOST_WITHOUT_A_CLASS:
         return None

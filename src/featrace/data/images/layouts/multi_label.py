@@ -17,7 +17,8 @@ def labels_in_cells(cells: Iterable[str]) -> dict[str, list[str]] | None:
     if values and all(map(_LIST.fullmatch, values)):
         return {value: _parts(value[1:-1], ",") for value in values}
     if any(LIST_SEPARATOR in value for value in values):
-        return {value: _parts(value, LIST_SEPARATOR) for value in values}
+        parts = {value: _parts(value, LIST_SEPARATOR) for value in values}
+        return None if _is_hierarchy(list(parts.values())) else parts
     for separator in _DOUBTFUL_SEPARATORS:
         parts = {value: _parts(value, separator) for value in values}
         compounds = [labels for labels in parts.values() if len(labels) > 1]
@@ -32,6 +33,13 @@ def labels_in_cells(cells: Iterable[str]) -> dict[str, list[str]] | None:
 
 def against_the_rest(label: str, has_it: bool) -> str:
     return label if has_it else f"not {label}"
+
+
+def _is_hierarchy(paths: list[list[str]]) -> bool:
+    """True for "Animal|Cat" and "Animal|Dog": one depth, and each name under one parent only."""
+    parents = {(label, tuple(path[:at])) for path in paths for at, label in enumerate(path)}
+    names = {label for label, _ in parents}
+    return len(paths) > 1 and len(set(map(len, paths))) == 1 and len(parents) == len(names)
 
 
 def _parts(value: str, separator: str) -> list[str]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from featrace.data.images.content import read_content
 from featrace.data.images.layouts.frames import TABLE_SUFFIXES, Frame, frame_of
-from featrace.data.images.layouts.label_column import Labels, find_labels
+from featrace.data.images.layouts.label_column import Labels, could_label, find_labels
 from featrace.data.images.layouts.matching import Matcher
 from featrace.data.images.layouts.split_column import SplitColumn, find_split_column
 from featrace.data.images.reading import NO_SPLITS, Reading
@@ -20,7 +20,8 @@ SIDECARS = "the file beside each image"
 _LIST_NAME = re.compile(r"(?i)label|split|partition|list|attr|annotation")
 # What a model made of a split is no list of that split.
 _OUTPUTS = re.compile(r"(?i)pred|result|error|output|score")
-_PLACEHOLDERS = re.compile(r"(?i)submission|submit")
+_CHANCE_NAMESAKES = 2
+_PLACEHOLDERS = re.compile(r"(?i)submission|sample.?submit|submit.?(example|sample)")
 
 
 @dataclass(eq=False)
@@ -50,26 +51,22 @@ class Sheet:
 
     @property
     def is_list(self) -> bool:
-        """True if it only names images, perhaps with their splits."""
-        return self.frame.text.columns.difference([*self.taken, "Unnamed: 0"]).empty
+        """True if it names images, but has no column that could be a label."""
+        return not any(map(could_label, self.frame.text.columns.difference(self.taken)))
 
 
 def table_names(tree: Tree, matcher: Matcher) -> list[str]:
     """The files that could be tables about many images."""
-    names = []
-    for name in tree.others:
-        if not name.lower().endswith((*TABLE_SUFFIXES, ".txt")):
-            continue
-        # A file with an image's name is about that image alone.
-        if matcher.has_namesake(name) and not stem_of(name).isalpha():
-            continue
-        if (
-            not name.lower().endswith(".txt")
-            or split_of_file(name)
-            or _LIST_NAME.search(base_of(name))
-        ):
-            names.append(name)
-    return names
+    lists = [
+        name
+        for name in tree.others
+        if name.lower().endswith(".txt")
+        and (split_of_file(name) or _LIST_NAME.search(stem_of(name)))
+    ]
+    names = [name for name in tree.others if name.lower().endswith(TABLE_SUFFIXES)] + lists
+    # Where files have the images' names as a rule, each is about one image alone.
+    namesakes = {name for name in names if matcher.has_namesake(name)}
+    return [name for name in names if name not in namesakes or len(namesakes) <= _CHANCE_NAMESAKES]
 
 
 def is_placeholder(name: str) -> bool:
@@ -100,14 +97,17 @@ def read_sheet(
     return _labelled(sheet, reading, classes)
 
 
-def read_sidecars(tree: Tree, matcher: Matcher, reading: Reading) -> tuple[Sheet | None, set[str]]:
+def read_sidecars(
+    tree: Tree, matcher: Matcher, reading: Reading, extensions: tuple[str, ...]
+) -> tuple[Sheet | None, set[str]]:
     """WebDataset's 001.cls and 001.json beside 001.jpg as one table, and the files that it used."""
     rows: dict[str, dict[str, object]] = {}
     used = set()
-    for extension in (".json", ".cls"):
+    for extension in extensions:
         names = [name for name in tree.others if extension_of(name).lower() == extension]
         for image, name in matcher.pair(names).items():
             data = read_content(tree.others[name])
+            cells: dict[str, object]
             if extension == ".cls":
                 cells = {"label": data.decode("utf-8-sig", "replace")}
             else:

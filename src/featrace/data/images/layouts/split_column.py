@@ -73,7 +73,8 @@ def _meanings(name: str, values: set[str], named: bool) -> dict[str, str]:
         return {value: _NUMBERED[value.removesuffix(".0")] for value in filled}
     if named or loose(name) in _WEAKER_NAMES:
         words = {value: split for value in filled if (split := split_named(value))}
-        return words if "train" in words.values() or len(words) == len(filled) else {}
+        divides = "train" in words.values() and (named or len(set(words.values())) > 1)
+        return words if divides or len(words) == len(filled) else {}
     if all(map(plain_split, filled)) and loose(name) not in _LABEL_NAMES:
         words = {value: plain_split(value) or "" for value in filled}
         return words if "train" in words.values() and len(set(words.values())) > 1 else {}

@@ -74,7 +74,10 @@ def survey_tree(tree: Tree, reading: Reading) -> Survey:
         return survey
     for name in table_names(tree, survey.matcher):
         _add_table(survey, name, reading)
-    sidecars, files = read_sidecars(tree, survey.matcher, reading)
+    # In class folders, a JSON file beside an image is seldom about its class.
+    in_classes = len(folders.classes) > 1 and not folders.doubt and not tree.of_archives
+    extensions = (".cls",) if in_classes and not reading.label_column else (".json", ".cls")
+    sidecars, files = read_sidecars(tree, survey.matcher, reading, extensions)
     if sidecars is not None:
         survey.sheets.append(sidecars)
         survey.used |= files

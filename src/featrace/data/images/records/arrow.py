@@ -74,7 +74,8 @@ def rows_of_batches(
     spool: Spool,
 ) -> Rows:
     """Copy the images to `spool`, a batch at a time. `features` is Hugging Face's schema."""
-    rows, rest, name = Rows(pd.DataFrame(), [], []), [], None
+    rows, name = Rows(pd.DataFrame(), [], []), None
+    rest: list[dict[str, object]] = []
     for batch in batches:
         name = name or _image_column(source, batch.schema, file_column)
         for cell in batch.column(name).to_pylist():

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sized
+from collections.abc import Iterable, Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -120,12 +120,13 @@ def _as_numpy(item: Any) -> Any:
     return from_torch(item)
 
 
-def _items(dataset: Any) -> Iterator[Any]:
+def _items(dataset: Any) -> Iterable[Any]:
     # A torch Dataset need not raise IndexError at its end.
     if isinstance(dataset, Sized) and not isinstance(dataset, Iterable):
         indexed: Any = dataset
         return (indexed[index] for index in range(len(dataset)))
-    return iter(dataset)
+    items: Iterable[Any] = dataset
+    return items
 
 
 def _cells(what: str, item: Any) -> dict[str, Any]:

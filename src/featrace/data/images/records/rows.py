@@ -57,7 +57,7 @@ def catalogue_rows(source: object, parts: Mapping[str, Rows], reading: Reading) 
         splits = [split or NO_PART for split in splits]
     if any(splits):
         catalogue.splits_from = "the names of its parts"
-        firsts = {part.split: name for name, part in reversed(parts.items()) if part.split}
+        firsts = {part.split: name for name, part in list(parts.items())[::-1] if part.split}
         roles = [f"{name} is of the {spoken(split)} set" for split, name in sorted(firsts.items())]
         catalogue.notes.append(f"The splits come from their names: {', '.join(roles)}.")
     if column and any(column.splits):

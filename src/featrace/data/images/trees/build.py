@@ -85,6 +85,7 @@ def _open_archives(tree: Tree) -> None:
     for name, content in list(tree.others.items()):
         if is_archive(name) and isinstance(content, str):
             del tree.others[name]
+            tree.of_archives = True
             folder = _ARCHIVE_ENDING.sub("", name)
             if _SHARD.fullmatch(base_of(name)):
                 tree.shards.add(base_of(folder))

@@ -27,6 +27,7 @@ class Tree:
     images: the files that may be images, which only decoding can tell.
     others: tables, annotations and all else.
     folders: every folder, even an empty one.
+    of_archives: whether some folders stand for archives.
     shards: the folders that stand for numbered archives.
     excluded: the images that the user asked to leave out.
     """
@@ -36,6 +37,7 @@ class Tree:
     images: dict[str, Content] = field(default_factory=dict)
     others: dict[str, Content] = field(default_factory=dict)
     folders: set[str] = field(default_factory=set)
+    of_archives: bool = False
     shards: set[str] = field(default_factory=set)
     excluded: list[str] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
