@@ -3,6 +3,12 @@
 import numpy as np
 from PIL import Image
 
+from featrace.cues.scan import scan
+from featrace.data.dataset import from_images
+from featrace.data.images import read_images
+from featrace.data.split import split_dataset
+from featrace.represent.catalogue import tested_representations
+
 
 def scenes(counts, seed=0, size=32, signal=1.0):
     """(N, 3, size, size) uint8 and labels. Class k has broad streaks at its own angle."""
@@ -33,6 +39,12 @@ def write_folder(root, pixels, labels, classes=("a", "b"), save=lambda index: ("
         path.parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(image.transpose(1, 2, 0)).save(path, **options)
     return root
+
+
+def scanned(source, **options):
+    """The scan of all of a folder, or of a pair (images, labels)."""
+    dataset = from_images(read_images(source, **options))
+    return scan(dataset, split_dataset(dataset, "scan", seed=0), tested_representations(dataset))
 
 
 def photographs(cifar, names, count):

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from featrace.cues.editors import Editor, from_arrays
+from featrace.cues.edit.editors import Editor, from_arrays
+from featrace.cues.edit.transforms import editing
 from featrace.errors import InputError, nearest_names
-from featrace.jobs.audit import remedies
-from featrace.jobs.audit.suspects import editing
+from featrace.jobs.audit.remedies import offer as remedies
 from featrace.runs.folder import PathLike
 from featrace.runs.record import Run
 from featrace.training.augmentations import MIXERS, TRANSFORMS, Transform, chained

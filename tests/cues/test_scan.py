@@ -1,20 +1,25 @@
 import numpy as np
 import pytest
-from scenes import photographs, scenes, write_folder
+from scenes import photographs, scanned, scenes, write_folder
 from scipy import ndimage
 from sklearn.datasets import load_digits
 from sklearn.metrics import roc_auc_score
 
 from featrace import plant
-from featrace.cues.editors import apply_editors, from_arrays, to_arrays
-from featrace.cues.network import network_cue
-from featrace.cues.scan import scan, scan_pixels
+from featrace.cues.answers import split_in_answers
+from featrace.cues.edit.editors import DONORS, apply_editors, from_arrays, to_arrays
+from featrace.cues.flag.table import flags
+from featrace.data.dataset import from_images
 from featrace.data.images import read_images
+from featrace.represent.pixels.planes import measure
 
 
 def flagged(pixels, labels):
-    classes = tuple("abcdefghij"[: labels.max() + 1])
-    return [cue for cue in scan_pixels(pixels, labels, classes) if cue.flagged]
+    return [cue for cue in scanned((pixels, labels)).cues if cue.flagged]
+
+
+def shares(cue, labels):
+    return cue.shares(labels, np.arange(len(labels)), labels.max() + 1).tolist()
 
 
 @pytest.fixture(scope="module")
@@ -42,10 +47,12 @@ def test_a_planted_cue_is_one_finding_with_the_right_carriers(pair, kind, famili
     where = plant.choose(labels, 1, 0.7)
     marked = plant.inject(pixels, kind, where)
     (cue,) = flagged(marked, labels)
-    assert cue.family in families
+    assert cue.family.name in families
     assert np.mean(cue.carriers == where) > 0.95
-    assert cue.share == pytest.approx({"a": 0, "b": 0.7}, abs=0.06)
-    np.testing.assert_allclose(cue.score(marked[::50]), cue.scores[::50], rtol=1e-2, atol=1e-2)
+    assert shares(cue, labels) == pytest.approx([0, 0.7], abs=0.06)
+    np.testing.assert_allclose(
+        measure(cue.scorer, marked[::50]), cue.scores[::50], rtol=1e-2, atol=1e-2
+    )
 
 
 @pytest.mark.parametrize("kind", ["row", "patch", "watermark", "drifting_grating", "frame"])
@@ -54,25 +61,30 @@ def test_editors_take_the_cue_out_and_shuffling_keeps_it_as_common(pair, kind):
     where = plant.choose(labels, 1, 0.7)
     marked = plant.inject(pixels, kind, where)
     (cue,) = flagged(marked, labels)
+    removed = apply_editors(cue.editors, marked, None)
     before, after = (
         np.abs(np.fft.fft2(images[where] - pixels[where].astype(float))).mean(axis=0).max()
         if kind == "drifting_grating"
         else np.linalg.norm((images[where] - pixels[where].astype(float)).mean(axis=0))
-        for images in (marked, cue.remove(marked))
+        for images in (marked, removed)
     )
     assert after < 0.35 * before
-    scores = cue.score(np.rint(cue.shuffle(marked, np.random.default_rng(0))).astype(np.uint8))
+    donors = np.random.default_rng(0).integers(DONORS, size=len(marked))
+    scores = measure(
+        cue.scorer, apply_editors(cue.editors, marked, donors).round().astype(np.uint8)
+    )
     assert roc_auc_score(where, scores) == pytest.approx(0.5, abs=0.1)
     assert np.mean(scores > 0) == pytest.approx(where.mean(), abs=0.1)
     stored = from_arrays(to_arrays(cue.editors, "cue"), "cue")
-    np.testing.assert_array_equal(apply_editors(stored, marked, None), cue.remove(marked))
+    np.testing.assert_array_equal(apply_editors(stored, marked, None), removed)
 
 
 @pytest.mark.parametrize("share", [0.9, 1])
 def test_the_papers_rows_are_one_cue_located_exactly(pair, share):
     (cue,) = flagged(plant.paper_rows(*pair, rows=(9, 22), share=share), pair[1])
-    assert {place["class"]: place["rows"] for place in cue.places} == {"a": (9, 9), "b": (22, 22)}
-    assert cue.share == pytest.approx({"a": share, "b": share}, abs=0.02)
+    assert {place.label: place.rows for place in cue.description.places} == {0: (9, 9), 1: (22, 22)}
+    assert cue.name == "line at row 9 or row 22"
+    assert shares(cue, pair[1]) == pytest.approx([share, share], abs=0.02)
 
 
 def test_a_wave_between_two_bins_gets_its_frequency(pair):
@@ -81,14 +93,14 @@ def test_a_wave_between_two_bins_gets_its_frequency(pair):
     wave = 4 * np.cos(2 * np.pi * (0.205 * rows + 0.33 * columns))
     marked = (pixels + wave * plant.choose(labels, 0, 0.8)[:, None, None, None]).clip(0, 255)
     (cue,) = flagged(marked.round().astype(np.uint8), labels)
-    assert cue.places[0]["frequency"] == pytest.approx((0.205, 0.33), abs=0.004)
+    assert cue.description.places[0].frequency == pytest.approx((0.205, 0.33), abs=0.004)
 
 
 def test_two_cues_in_one_class_are_two_findings(pair):
     pixels, labels = pair
     first, second = (plant.choose(labels, 0, 0.6, seed=seed) for seed in (1, 2))
     cues = flagged(plant.inject(plant.inject(pixels, "patch", first), "grating", second), labels)
-    by_family = {cue.family: cue.carriers for cue in cues}
+    by_family = {cue.family.name: cue.carriers for cue in cues}
     assert len(cues) == 2
     assert np.mean(by_family["pattern"] == first) > 0.97
     assert np.mean(by_family["frequency"] == second) > 0.97
@@ -100,7 +112,7 @@ def test_a_cue_is_attributed_to_its_classes_among_ten(carrying):
     where = np.any([plant.choose(labels, label, 0.8) for label in carrying], axis=0)
     (cue,) = flagged(plant.inject(pixels, "faint_patch", where), labels)
     expected = [0.8 * (label in carrying) for label in range(10)]
-    assert list(cue.share.values()) == pytest.approx(expected, abs=0.05)
+    assert shares(cue, labels) == pytest.approx(expected, abs=0.05)
 
 
 @pytest.mark.parametrize("counts", [(300, 300), (540, 60), (60,) * 10, (200, 200, 3), (12, 12)])
@@ -111,7 +123,7 @@ def test_real_signal_and_imbalance_are_not_flagged(counts):
 @pytest.mark.parametrize("size", [16, 32])
 def test_a_texture_is_not_taken_for_a_wave(size):
     assert "frequency" not in {
-        cue.family for cue in flagged(*scenes((200, 200), size=size, signal=3))
+        cue.family.name for cue in flagged(*scenes((200, 200), size=size, signal=3))
     }
 
 
@@ -137,7 +149,8 @@ def test_a_mark_among_centred_subjects_is_located(share):
     pixels[where, :, 1:4, 27:30] = 90 * (np.indices((3, 3)).sum(axis=0) % 2 == 0)
     (cue,) = flagged(pixels, labels)
     assert np.mean(cue.carriers == where) > 0.98
-    assert (cue.places[0]["rows"], cue.places[0]["columns"]) == ((1, 3), (27, 29))
+    (place,) = cue.description.places
+    assert (place.rows, place.columns) == ((1, 3), (27, 29))
 
 
 def dark_and_light():
@@ -146,9 +159,9 @@ def dark_and_light():
 
 
 def test_what_parts_whole_classes_at_a_glance_is_undetermined():
-    cues = scan_pixels(*dark_and_light(), ("night", "day"))
+    cues = scanned(dark_and_light()).cues
     (cue,) = (cue for cue in cues if cue.looks != "natural")
-    assert (cue.looks, cue.doubt, cue.family) == ("undetermined", "subject", "tone")
+    assert (cue.looks, cue.doubt, cue.family.name) == ("undetermined", "subject", "tone")
 
 
 def test_a_cue_that_splits_one_of_two_plainly_different_classes_is_flagged():
@@ -173,23 +186,23 @@ def test_a_cue_that_every_class_has_alike_is_no_shortcut(pair):
 def test_copies_of_one_image_are_not_evidence(pair):
     pixels, labels = pair[0].copy(), pair[1]
     pixels[:150] = pixels[0]
-    assert not any(cue.flagged for cue in scan(read_images((pixels, labels)).train))
+    assert not any(cue.flagged for cue in scanned((pixels, labels)).cues)
 
 
 def test_natural_colour_is_present_but_not_flagged(pair):
     pixels, labels = pair
     warmth = np.random.default_rng(0).normal(12 * labels, 10)[:, None, None, None]
     coloured = (pixels + warmth * np.array([1, 0, -1])[:, None, None]).clip(0, 255)
-    cues = scan_pixels(coloured.astype(np.uint8), labels, ("a", "b"))
-    assert [cue.looks for cue in cues if cue.family == "colour"] == ["natural"]
+    cues = scanned((coloured.astype(np.uint8), labels)).cues
+    assert [cue.looks for cue in cues if cue.family.name == "colour"] == ["natural"]
     assert not any(cue.flagged for cue in cues)
 
 
 def test_the_format_is_a_file_level_cue(tmp_path):
     pixels, labels = scenes((80, 80))
     write_folder(tmp_path, pixels, labels, save=lambda i: (".bmp" if i < 56 else ".png", {}))
-    (cue,) = (cue for cue in scan(read_images(tmp_path).train) if cue.flagged)
-    assert (cue.source, cue.family, cue.share) == ("file", "format", {"a": 0.7, "b": 0})
+    (cue,) = (cue for cue in scanned(tmp_path).cues if cue.flagged)
+    assert (cue.source, cue.family.name, shares(cue, labels)) == ("file", "format", [0.7, 0])
     assert "BMP" in cue.name.upper()
     assert not cue.survives
 
@@ -199,10 +212,10 @@ def test_a_cue_that_downscaling_destroys_is_found_at_full_size(tmp_path):
     chequer = 3 * (np.indices((128, 128)).sum(axis=0) % 2 * 2 - 1)
     where = plant.choose(labels, 0, 0.6)
     marked = (pixels.clip(5, 250) + chequer * where[:, None, None, None]).astype(np.uint8)
-    images = read_images(write_folder(tmp_path, marked, labels), size=32).train
-    (cue,) = (cue for cue in scan(images) if cue.flagged)
+    found = scanned(write_folder(tmp_path, marked, labels), size=32)
+    (cue,) = (cue for cue in found.cues if cue.flagged)
     assert "at full size" in cue.name and cue.survives is False
-    assert cue.share == pytest.approx({"a": 0.6, "b": 0}, abs=0.03)
+    assert shares(cue, labels) == pytest.approx([0.6, 0], abs=0.03)
 
 
 def test_a_mark_that_shrinking_makes_faint_is_still_one_finding():
@@ -210,9 +223,11 @@ def test_a_mark_that_shrinking_makes_faint_is_still_one_finding():
     marked = pixels.clip(60, 195).astype(int)
     chequer = np.indices((6, 6)).sum(axis=0) % 2 * 2 - 1
     marked[plant.choose(labels, 0, 0.7), :, 45:51, 45:51] += 16 + 30 * chequer
-    images = read_images((marked.astype(np.uint8), labels), size=32).train
-    (cue,) = (cue for cue in scan(images) if cue.flagged)
-    assert cue.survives and "mark in the centre, at full size" in (cue.name, *cue.also)
+    found = scanned((marked.astype(np.uint8), labels), size=32)
+    (cue,) = (cue for cue in found.cues if cue.flagged)
+    assert cue.survives and "mark in the centre, at full size" in [
+        d.name for d in (cue.description, *cue.also)
+    ]
 
 
 @pytest.mark.parametrize(("share", "found"), [(0.7, True), (1, False), (0, False)])
@@ -221,10 +236,19 @@ def test_a_network_reveals_a_cue_only_when_it_splits_a_class(share, found):
     where = plant.choose(labels, 1, share)
     lead = np.random.default_rng(0).normal(10 * where + 0.5 * labels, 1)
     logits = np.stack([np.zeros(800), lead], axis=1)
-    images = read_images((np.zeros((800, 3, 16, 16), np.uint8), labels)).train
-    cue = network_cue(logits, np.arange(800), images, [], lambda: logits)
+    dataset = from_images(read_images((np.zeros((800, 3, 16, 16), np.uint8), labels)))
+    cue = split_in_answers(logits, np.arange(800), dataset, [])
     assert (cue is not None) == found
-    assert not found or np.mean(cue.carriers == where) > 0.99
+    assert not found or (np.mean(cue.carriers == where) > 0.99 and not cue.flagged)
+
+
+def test_the_flag_is_a_function_of_the_table_of_evidence(pair):
+    pixels, labels = pair
+    table = scanned((plant.inject(pixels, "patch", plant.choose(labels, 1, 0.7)), labels)).evidence
+    assert 0 < table["flagged"].sum() < len(table) / 2
+    assert "pattern" in set(table["family"][table["flagged"]])
+    assert not flags(table.assign(gap=1.0, effect=0.0)).any()
+    assert flags(table.assign(gap=0.0, excess=0.5, splits=True)).all()
 
 
 @pytest.mark.parametrize("names", [("cat", "dog"), ("frog", "ship")])
@@ -238,5 +262,5 @@ def test_photographs_with_nothing_planted_are_not_flagged(cifar, names):
 def test_faint_processing_of_photographs_is_named(cifar, kind, family):
     pixels, labels = photographs(cifar, ("cat", "dog"), 600)
     (cue,) = flagged(plant.inject(pixels, kind, plant.choose(labels, 0, 0.7)), labels)
-    assert cue.family == family
-    assert cue.share == pytest.approx({"a": 0.7, "b": 0}, abs=0.05)
+    assert cue.family.name == family
+    assert shares(cue, labels) == pytest.approx([0.7, 0], abs=0.05)

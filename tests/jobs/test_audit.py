@@ -10,7 +10,7 @@ from scenes import photographs, scenes, write_folder
 
 import featrace
 from featrace import augment, plant
-from featrace.jobs.audit import arms
+from featrace.jobs.audit.learners import network
 from featrace.report.render import render_text
 
 
@@ -33,13 +33,25 @@ def test_the_shortcut_is_found_costed_and_remedied(planted):
     low, high = planted["estimated_clean_accuracy"]
     assert cue["used"] == "yes" and cue["share"] == pytest.approx({"0": 0, "1": 0.95}, abs=0.01)
     assert planted["validation_accuracy"] > truth + 0.2
-    assert low - 0.07 < truth < high + 0.07
+    assert low < truth < high < low + 0.3
     assert remedies[planted["recommended"]]["test_accuracy"] > truth + 0.1
     assert {"crop", "cue_shuffle_crop"} <= remedies.keys()
     assert cue["learned_at"] < (planted["signal_learned_at"] or np.inf)
     race = planted.race[(planted.race["arm"] == "none") & (planted.race["feature"] == cue["name"])]
     assert race["step"].tolist()[:4] == [0, 2, 4, 8]
     assert race["strength"].iloc[-1] == pytest.approx(cue["reliance"], abs=0.1)
+
+
+def test_the_predictions_give_the_reported_accuracies(planted):
+    table, remedies = planted.tables["predictions"], by_name(planted["remedies"])
+    assert list(table) == ["file", "split", "label", "predicted", "predicted_with_remedy"]
+    for split, key in (("held_out", "validation_accuracy"), ("test", "test_accuracy")):
+        own = table[table["split"] == split]
+        for column, name in (
+            ("predicted", "none"),
+            ("predicted_with_remedy", planted["recommended"]),
+        ):
+            assert (own[column] == own["label"]).mean() == pytest.approx(remedies[name][key])
 
 
 def test_the_report_opens_and_its_snippet_runs(planted, open_report):
@@ -80,7 +92,7 @@ def test_nothing_planted_is_not_called_clean(cli, tmp_path, open_report):
     summary = cli("audit", "images", "--epochs", 6, "--json").summary
     assert not any(cue["flagged"] for cue in summary["cues"])
     assert summary["ranked_by"] == "validation" and len(summary["remedies"]) == 6
-    assert summary["recommended"] == max(summary["remedies"], key=lambda row: row["score"])["name"]
+    assert by_name(summary["remedies"])["none"]["tied"] and summary["recommended"] == "none"
     assert "does not make the data clean" in open_report(tmp_path / "runs/audit/report.html")
 
 
@@ -149,7 +161,7 @@ def test_an_interrupted_audit_repeats_no_finished_training(cli, tmp_path, monkey
     write_folder(tmp_path / "images", *scenes((60, 60), signal=3))
     command = ("audit", "images", "--epochs", 10, "--remedies", "crop,flip", "--json")
     unbroken = cli(*command, "--out", "unbroken").summary
-    calls, fit = [], arms.fit
+    calls, fit = [], network.fit
 
     def counted(*arguments, **options):
         calls.append(options["transform"])
@@ -157,7 +169,7 @@ def test_an_interrupted_audit_repeats_no_finished_training(cli, tmp_path, monkey
             raise KeyboardInterrupt
         return fit(*arguments, **options)
 
-    monkeypatch.setattr(arms, "fit", counted)
+    monkeypatch.setattr(network, "fit", counted)
     assert cli(*command).exit_code == 130
     assert cli(*command).summary == unbroken
     assert len(calls) == 4 and calls[3] is calls[2]
@@ -168,7 +180,7 @@ def test_a_full_gpu_is_named(cli, tmp_path, monkeypatch):
     def too_large(*_, **__):
         raise torch.OutOfMemoryError
 
-    monkeypatch.setattr(arms, "fit", too_large)
+    monkeypatch.setattr(network, "fit", too_large)
     result = cli("audit", write_folder(tmp_path / "images", *scenes((12, 12))))
     assert result.exit_code == 1 and "Lower --batch-size" in result.stderr
 
@@ -232,10 +244,35 @@ def test_a_trained_model_is_measured_with_its_own_outputs(tmp_path, open_report)
     run = featrace.audit(pixels, labels, outputs=[2, 0], out=tmp_path / "run", **options)
     assert run["validation_accuracy"] == pytest.approx(0.95)
     assert run["cues"][0]["reliance"] == pytest.approx(0.45, abs=0.08)
-    assert run["estimated_clean_accuracy"] == pytest.approx([0.5, 0.5], abs=0.06)
+    low, high = run["estimated_clean_accuracy"]
+    assert 0.3 < low < 0.5 < high < 0.7
     assert np.unravel_index(run.arrays["regions.final"].argmax(), (4, 4)) == (0, 0)
     assert run["surround"]["verdict"] == "surround"
     assert "taking a shortcut" in open_report(tmp_path / "run/report.html")
+
+
+def test_a_models_own_errors_are_no_cue():
+    generator, labels = np.random.default_rng(1), np.arange(800) % 2
+    pixels = generator.integers(256, size=(800, 3, 16, 16), dtype=np.uint8)
+    right = (labels == 0) | (generator.random(800) < 0.7)
+    # The answer is written where no statistic could tell it from noise: in the parity of a sum.
+    pixels[:, 0, 0, 0] ^= (pixels.sum(axis=(1, 2, 3)) % 2 != labels * right).astype(np.uint8)
+
+    class Parity(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.head = torch.nn.Linear(1, 2, bias=False)
+            self.head.weight.data = torch.tensor([[0.0], [1]])
+
+        def forward(self, images):
+            odd = (255 * images).round().sum(dim=(1, 2, 3)) % 2
+            return self.head((12 * odd - 7 + 2 * images[:, 1, 5, 5])[:, None])
+
+    run = featrace.audit(pixels, labels, model=Parity(), measure_only=True, mean=[0], std=[1])
+    (cue,) = (cue for cue in run["cues"] if cue["looks"] != "natural")
+    assert (cue["flagged"], cue["doubt"], cue["reliance"]) == (False, "model", None)
+    low, high = run["estimated_clean_accuracy"]
+    assert 0.8 < low < 0.85 < high
 
 
 def test_users_text_stays_text(cli, tmp_path, open_report):

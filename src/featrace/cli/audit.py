@@ -11,48 +11,108 @@ if TYPE_CHECKING:
     from featrace.runs.record import Run
 
 _OWN = "module:function or file.py:function"
+_DATA, _LEARNER, _NETWORK, _TRIED = "Data", "Learner", "Network", "What is tried"
 
 
-def _text(metavar: str, meaning: str, *flags: str) -> Any:
-    return Option(*flags, metavar=metavar, help=meaning)
+def _flag(panel: str, metavar: str, meaning: str) -> Any:
+    return Option(metavar=metavar, help=meaning, rich_help_panel=panel, show_default=False)
+
+
+def _switch(panel: str, name: str, meaning: str) -> Any:
+    return Option(name, help=meaning, rich_help_panel=panel)
 
 
 def command(
     images: Annotated[
-        Path, Argument(help="A folder of class folders or of splits, a file,label CSV, or an .npz.")
-    ],
-    test: Annotated[Path | None, _text("DIR", "Images that are only ever scored.")] = None,
-    scan_only: Annotated[bool, Option("--scan-only", help="Find cues; train nothing.")] = False,
-    groups: Annotated[Path | None, _text("CSV", "Rare views: columns file and group.")] = None,
-    classes: Annotated[str | None, _text("A,B", "The classes to use, in order.")] = None,
-    size: Annotated[int | None, _text("N", "The model's input side. Default: up to 64.")] = None,
-    model: Annotated[
-        str, _text("SPEC", f"small, resnet20, resnet18, timm:NAME, {_OWN}.")
-    ] = "small",
-    weights: Annotated[Path | None, _text("FILE", "The model's weights, as safetensors.")] = None,
-    measure_only: Annotated[
-        bool, Option("--measure-only", help="Measure a trained model; train nothing.")
+        str | None,
+        Argument(help="A folder, a table of labels or an archive.", show_default=False),
+    ] = None,
+    test: Annotated[str | None, _flag(_DATA, "DIR", "Images that are only ever scored.")] = None,
+    groups: Annotated[
+        Path | None, _flag(_DATA, "CSV", "Rare views: columns file and group.")
+    ] = None,
+    classes: Annotated[str | None, _flag(_DATA, "A,B", "The classes to use, in order.")] = None,
+    labels_from: Annotated[
+        str | None,
+        _flag(_DATA, "WHERE", "folders, subfolders, names, boxes, or the path of a table."),
+    ] = None,
+    label_column: Annotated[
+        str | None, _flag(_DATA, "NAME", "The table's labels, or one-hot columns as a,b,c.")
+    ] = None,
+    one_label: Annotated[
+        str | None, _flag(_DATA, "LABEL", "Audit this label against the rest, as in multi-label.")
+    ] = None,
+    file_column: Annotated[
+        str | None, _flag(_DATA, "NAME", "The table's column that names or holds the images.")
+    ] = None,
+    split_column: Annotated[
+        str | None, _flag(_DATA, "NAME", "The table's splits, as fold:0=test,1=val; or none.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None, _flag(_DATA, "PATTERN", "Leave out files or folders, as 'aug_*'.")
+    ] = None,
+    backbone: Annotated[
+        str | None,
+        _flag(
+            _LEARNER,
+            "NAME",
+            "A Hugging Face or timm name, a folder, or none. "
+            "Default: facebook/dinov2-small for images over 64 px.",
+        ),
+    ] = None,
+    embeddings: Annotated[
+        Path | None, _flag(_LEARNER, "FILE", "Your own features: .npy, .npz, Parquet or CSV.")
+    ] = None,
+    size: Annotated[
+        int | None,
+        _flag(_LEARNER, "N", "The input's side. Default: the model's own, or 16 to 64."),
+    ] = None,
+    scan_only: Annotated[
+        bool, _switch(_LEARNER, "--scan-only", "Find cues; train nothing.")
     ] = False,
-    mean: Annotated[str | None, _text("R,G,B", "Your model's normalisation.")] = None,
-    std: Annotated[str | None, _text("R,G,B", "Your model's normalisation.")] = None,
+    device: Annotated[
+        str, _flag(_LEARNER, "D", "auto (the default), cpu, cuda, cuda:N or mps.")
+    ] = "auto",
+    scheduler: Annotated[
+        str | None, _flag(_LEARNER, "ADDRESS", "Run the backbone on this Dask scheduler's workers.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        _flag(_NETWORK, "SPEC", f"small, resnet20, resnet18, timm:NAME, {_OWN}."),
+    ] = None,
+    weights: Annotated[Path | None, _flag(_NETWORK, "FILE", "The model's weights.")] = None,
+    measure_only: Annotated[
+        bool, _switch(_NETWORK, "--measure-only", "Measure a trained model; train nothing.")
+    ] = False,
+    mean: Annotated[str | None, _flag(_NETWORK, "R,G,B", "Your model's normalisation.")] = None,
+    std: Annotated[str | None, _flag(_NETWORK, "R,G,B", "Your model's normalisation.")] = None,
     outputs: Annotated[
-        str | None, _text("I,J", "The trained model's output for each class.")
+        str | None, _flag(_NETWORK, "I,J", "The trained model's output for each class.")
     ] = None,
-    epochs: Annotated[int | None, _text("N", "Default: 12, or more for few images.")] = None,
-    learning_rate: Annotated[float | None, _text("X", "The peak of the one cycle.")] = None,
-    batch_size: Annotated[int, _text("N", "Images a step.")] = 64,
+    epochs: Annotated[
+        int | None, _flag(_NETWORK, "N", "Default: 16; 12 for many images, up to 40 for few.")
+    ] = None,
+    learning_rate: Annotated[
+        float | None, _flag(_NETWORK, "X", "The peak. Default: 0.05; 0.001 for your own model.")
+    ] = None,
+    batch_size: Annotated[int | None, _flag(_NETWORK, "N", "Images a step. Default: 64.")] = None,
     remedies: Annotated[
-        str | None, _text("A,B", "Train these, or all. Default: a shortlist.")
+        str | None, _flag(_TRIED, "A,B", "Train these, or all. Default: a shortlist.")
     ] = None,
-    augmentation: Annotated[list[str] | None, _text("SPEC", f"One more to try: {_OWN}.")] = None,
-    cue: Annotated[list[str] | None, _text("SPEC", f"One more to measure: {_OWN}.")] = None,
-    device: Annotated[str, _text("D", "auto, cpu, cuda, cuda:N or mps.")] = "auto",
+    augmentation: Annotated[
+        list[str] | None, _flag(_TRIED, "SPEC", f"One more to try: {_OWN}.")
+    ] = None,
+    cue: Annotated[list[str] | None, _flag(_TRIED, "SPEC", f"One more to measure: {_OWN}.")] = None,
     seed: Seed = 0,
     out: Out = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Find shortcuts in labelled images, and the remedy that helps."""
+    """Find shortcuts in labelled images, and the remedy that helps.
+
+    Images over 64 px are learned by a linear probe on a pretrained backbone. Smaller ones are
+    learned by a small network, which any flag under Network also asks for.
+    """
 
     def job(folder: Path) -> "Run":
         from featrace.jobs.audit import audit
@@ -62,6 +122,14 @@ def command(
             test=test,
             groups=groups,
             classes=_names(classes),
+            labels_from=labels_from,
+            label_column=label_column,
+            one_label=one_label,
+            file_column=file_column,
+            split_column=split_column,
+            exclude=exclude or (),
+            backbone=backbone,
+            embeddings=embeddings,
             size=size,
             scan_only=scan_only,
             measure_only=measure_only,
@@ -77,6 +145,7 @@ def command(
             augmentations=augmentation or (),
             cues=cue or (),
             device=device,
+            scheduler=scheduler,
             seed=seed,
             out=folder,
             overwrite=overwrite,

@@ -1,1 +1,1 @@
-"""Finding, scoring, removing and shuffling cues in images."""
+"""Finding cues: propose, confirm, flag, merge, describe, edit. `scan` runs them in turn."""

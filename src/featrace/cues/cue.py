@@ -1,90 +1,99 @@
-"""One finding of the scan."""
+"""Something in the samples, or in their files, that goes with the class."""
 
-from dataclasses import dataclass, field
-from typing import Literal
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 
 from featrace.arrays import Array, Pixels
-from featrace.cues.candidate import Scorer
-from featrace.cues.editors import DONORS, Editor, apply_editors
-from featrace.cues.evidence import Evidence
-from featrace.cues.planes import measure
+from featrace.cues.description import Description
+from featrace.cues.edit.editors import Editor
+from featrace.cues.families import Family
+from featrace.represent.pixels.planes import Scorer
+from featrace.represent.representation import Source
+from featrace.stats.separation import Evidence
 
 Looks = Literal["artificial", "undetermined", "natural"]
+Doubt = Literal["evidence", "subject", "model"]
+
+# A class of which this share carries a cue has it throughout.
+WHOLE_CLASS = 0.97
 
 
 @dataclass(frozen=True, eq=False)
 class Cue:
-    """Something in the images, or in their files, that goes with the class.
+    """A cue's meaning is in `description`. Its `name` is for people, and no code reads it.
 
-    scores: (N,), above zero for carriers, NaN for images that were not examined.
-    share: the fraction of each class that carries it.
-    picture: (3, H, W), its template, map or spectrum. places: where it is, in pixels.
-    gauge: its strength itself, where `scorer` may tell carriers by a side effect.
+    target: the class that it marks. scores: (N,), above zero for carriers, NaN if not examined.
+    scorer: gives such scores to new images. gauge: its strength itself, where the scorer may tell
+        carriers by a side effect.
+    editors: take it out or shuffle it. own_shuffle, own_removal: the user's functions for that.
+    picture: (3, H, W), its template, map or spectrum. template: a fixed mark's values.
     survives: whether the model's input still shows it; None if that cannot be told.
     also: what else its carriers have in common.
-    doubt: why the scan left it undetermined: too little evidence, or the subject could cause it.
+    doubt: why it is undetermined: too little evidence, the subject could cause it, or nothing but
+        the model's own answers shows it.
     """
 
-    name: str
-    family: str
+    description: Description
+    family: Family
     looks: Looks
+    target: int
     scores: Array
-    share: dict[str, float]
     evidence: Evidence | None
-    source: Literal["pixels", "file"] = "pixels"
+    source: Source = "pixels"
     scorer: Scorer | None = None
     gauge: Scorer | None = None
     editors: tuple[Editor, ...] = ()
+    own_shuffle: Callable[..., Any] | None = None
+    own_removal: Callable[..., Any] | None = None
     picture: Pixels | None = None
-    places: list[dict[str, object]] = field(default_factory=list)
+    template: Array | None = None
     survives: bool | None = True
-    also: tuple[str, ...] = ()
-    doubt: Literal["evidence", "subject"] | None = None
+    also: tuple[Description, ...] = ()
+    doubt: Doubt | None = None
+
+    @property
+    def name(self) -> str:
+        return self.description.name
 
     @property
     def flagged(self) -> bool:
         return self.looks == "artificial"
 
     @property
-    def may_be_signal(self) -> bool:
-        """Whether a class's own subject could make it: a quality of scenes, or of a whole class."""
-        of_scenes = self.family in ("colour", "cast", "tone", "sharpness", "network")
-        of_processing = self.source == "file" or self.family in ("compression", "given")
-        whole_class = max(self.share.values(), default=0) > 0.97 and not self.places
-        return of_scenes or (whole_class and not of_processing)
-
-    @property
     def carriers(self) -> Array:
         return self.scores > 0
 
-    def score(self, pixels: Pixels) -> Array:
-        """Scores of new images (N, 3, H, W); above zero for carriers."""
-        if self.scorer is None:
-            raise ValueError(f"{self.name} is not read from pixels at the model's size")
-        return measure(self.scorer, pixels)
+    @property
+    def can_shuffle(self) -> bool:
+        return bool(self.editors) or self.own_shuffle is not None
 
-    def remove(self, images: Array) -> Array:
-        return self._edited(images, None)
+    @property
+    def unwanted(self) -> bool:
+        """Whether the model should do without it."""
+        return self.own_shuffle is not None or (self.flagged and bool(self.survives))
 
-    def shuffle(self, images: Array, generator: np.random.Generator) -> Array:
-        return self._edited(images, generator.integers(DONORS, size=len(images)))
+    def identifier(self, classes: tuple[str, ...]) -> str:
+        """The same in every audit that finds this cue, though its share or its edges move."""
+        about = self.description
+        parts = [self.source, about.kind, about.subject, about.high, about.view, about.ordinal]
+        if about.kind == "value":
+            parts.append(about.value)
+        labels = {place.label for place in about.places} | {self.target}
+        parts += sorted(classes[label] for label in labels)
+        return f"{self.family.name}-{hashlib.sha256(ascii(parts).encode()).hexdigest()[:8]}"
 
-    def _edited(self, images: Array, donors: Array | None) -> Array:
-        if not self.editors:
-            raise ValueError(f"{self.name} cannot be taken out of an image")
-        return apply_editors(self.editors, images, donors)
+    def shares(self, labels: Array, rows: Array, n_classes: int) -> Array:
+        """The fraction of each class's examined `rows` that carries it."""
+        scores, labels = self.scores[rows], labels[rows]
+        examined = np.bincount(labels, ~np.isnan(scores), n_classes)
+        return np.asarray(np.bincount(labels, scores > 0, n_classes) / examined.clip(1))
 
-
-def shares(scores: Array, labels: Array, classes: tuple[str, ...]) -> dict[str, float]:
-    examined = np.bincount(labels, ~np.isnan(scores), len(classes))
-    carrying = np.bincount(labels, scores > 0, len(classes))
-    return dict(zip(classes, (carrying / examined.clip(1)).tolist(), strict=True))
-
-
-def as_picture(values: Array, signed: bool) -> Pixels:
-    """A (3, H, W) or (H, W) map at full contrast: about grey if signed, else from black."""
-    scaled = values / max(float(np.abs(values).max()), 1e-9)
-    levels = 127.5 * (1 + scaled) if signed else 255 * scaled.clip(0)
-    return np.broadcast_to(np.rint(levels).astype(np.uint8), (3, *values.shape[-2:])).copy()
+    def may_be_signal(self, shares: Array) -> bool:
+        """Whether a class's own subject could make it: a quality of scenes, or of a whole class."""
+        of_processing = self.source == "file" or self.family.of_processing
+        whole_class = shares.max() > WHOLE_CLASS and not self.description.places
+        return bool(self.family.of_scenes or (whole_class and not of_processing))

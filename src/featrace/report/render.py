@@ -12,6 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from featrace.errors import InputError
 from featrace.report.figures import house_style
+from featrace.report.verdict import span, verdict
 from featrace.runs.record import Run
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
@@ -63,4 +64,5 @@ def _templates() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(percent=_percent, number=_number)
+    environment.globals.update(verdict=verdict, span=span)
     return environment

@@ -15,6 +15,7 @@ from featrace.errors import InputError
 from featrace.represent.backbone import Backbone, read_settings
 from featrace.represent.hub import model_folder
 from featrace.training.batches import choose_device
+from featrace.training.devices import memory_errors
 from featrace.training.models import seeded
 from featrace.training.timm_import import import_timm
 
@@ -55,7 +56,7 @@ class Encoder:
 
     def __call__(self, images: Pixels) -> Array:
         """(N, H, W, 3) pixels to float32 (N, views, width)."""
-        with torch.inference_mode():
+        with torch.inference_mode(), memory_errors():
             try:
                 hidden, n_prefix = self._hidden(self.normalised(images))
             except (ValueError, AssertionError) as error:

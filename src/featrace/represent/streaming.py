@@ -1,10 +1,11 @@
 """One pass of a model over images: read a batch ahead, and skip whatever the cache holds."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from joblib import cpu_count
@@ -18,6 +19,7 @@ from featrace.represent.cache import Cache
 Engine = Callable[[Iterator[Pixels]], Iterable[Array]]
 
 _MOST_READERS = 16
+_LOOKUPS = 2000
 # The first batch warms the model up and the second is timed, so both are small.
 _TRIAL_BATCH = 4
 _SECONDS_WORTH_SAYING = 5
@@ -42,24 +44,45 @@ def run_pass(
     """
     with ThreadPoolExecutor(min(cpu_count(), _MOST_READERS)) as pool:
         keys = [f"{work.identity}:{key}" for key in pool.map(reader.key, map(int, rows))]
-        results = cache.get(keys)
-        missing = {key: int(row) for key, row in zip(keys, rows, strict=True) if key not in results}
-        if missing:
+        results = _Results(keys)
+        for start in range(0, len(keys), _LOOKUPS):
+            results.store(cache.get(keys[start : start + _LOOKUPS]))
+        if missing := results.missing(rows):
             batches = _in_batches(list(missing), work.batch_size)
-            images = _read_ahead(
-                pool, reader, work.size, ([missing[k] for k in b] for b in batches)
-            )
-            computed = zip(batches, work.engine(images), strict=True)
+            wanted = ([missing[key] for key in batch] for batch in batches)
+            outputs = work.engine(_read_ahead(pool, reader, work.size, wanted))
+            computed = zip(batches, outputs, strict=True)
             for batch, values in _with_progress(computed, len(missing), title):
                 entries = dict(zip(batch, values, strict=True))
                 cache.put(entries)
-                results |= entries
-    return np.array([results[key] for key in keys])
+                results.store(entries)
+    return results.matrix
+
+
+class _Results:
+    """One array, filled in place. Keeping each batch's own would fragment the heap by gigabytes."""
+
+    def __init__(self, keys: list[str]) -> None:
+        self.matrix: Array = np.empty(0)
+        self._count = len(keys)
+        self._unfilled: dict[str, list[int]] = {}
+        for place, key in enumerate(keys):
+            self._unfilled.setdefault(key, []).append(place)
+
+    def store(self, entries: Mapping[str, Array]) -> None:
+        for key, value in entries.items():
+            if not len(self.matrix):
+                self.matrix = np.empty((self._count, *value.shape), value.dtype)
+            self.matrix[self._unfilled.pop(key, [])] = value
+
+    def missing(self, rows: Sequence[int] | Array) -> dict[str, int]:
+        """For each key without a result, one row that has it."""
+        return {key: int(rows[places[0]]) for key, places in self._unfilled.items()}
 
 
 def _in_batches(keys: list[str], size: int) -> list[list[str]]:
     edges = [0, _TRIAL_BATCH, *range(2 * _TRIAL_BATCH, len(keys), size), len(keys)]
-    return [keys[a:b] for a, b in zip(edges, edges[1:], strict=False) if keys[a:b]]
+    return [keys[a:b] for a, b in pairwise(edges) if keys[a:b]]
 
 
 def _read_ahead(

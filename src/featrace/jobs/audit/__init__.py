@@ -1,124 +1,153 @@
-"""`featrace audit`: which cues are in the images, which the model learns, and what to do."""
+"""`featrace audit`: which cues are in the data, which the model learns, and what to do."""
 
+import os
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import Any
 
-import numpy as np
-
-from featrace.cues.scan import scan
-from featrace.data.images import read_images
-from featrace.errors import InputError
-from featrace.jobs.audit.record import Record
-from featrace.jobs.audit.settings import Plugins, Settings, describe
-from featrace.jobs.audit.split import Data, prepare
+from featrace.data.images import Reading
+from featrace.jobs.audit.inputs import Sources
+from featrace.jobs.audit.pipeline import run_pipeline
+from featrace.jobs.audit.save import CSV_TABLES, to_run
+from featrace.jobs.audit.settings import Plugins, Settings
 from featrace.jobs.publish import publish
-from featrace.runs.folder import PathLike, RunFolder, claim
-from featrace.runs.record import Run, new_run
-
-_LEAST_SIZE = 16
-CSV_TABLES = ("carriers", "suspects")
+from featrace.runs.folder import PathLike, claim
+from featrace.runs.record import Run
 
 
 def audit(
-    images: Any,
+    images: Any = None,
     labels: Any = None,
     *,
     test: Any = None,
     groups: Any = None,
     classes: Sequence[object] | None = None,
+    labels_from: str | None = None,
+    label_column: str | None = None,
+    one_label: str | None = None,
+    file_column: str | None = None,
+    split_column: str | None = None,
+    exclude: Sequence[str] = (),
+    backbone: PathLike | None = None,
+    embeddings: Any = None,
     size: int | None = None,
     scan_only: bool = False,
     measure_only: bool = False,
-    model: str | Callable[..., Any] = "small",
+    model: str | Callable[..., Any] | None = None,
     weights: PathLike | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
     outputs: Sequence[int] | None = None,
     epochs: int | None = None,
     learning_rate: float | None = None,
-    batch_size: int = 64,
+    batch_size: int | None = None,
     remedies: Sequence[str] | None = None,
     augmentations: Plugins = (),
     cues: Plugins = (),
     device: str = "auto",
+    scheduler: Any = None,
     seed: int = 0,
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Run:
-    """Audit a folder of images, or arrays of `images` and `labels`. docs/audit.md has the options.
+    """Look for shortcuts in labelled data, measure what they cost a model, and try remedies.
 
-    `test` is only ever scored: nothing is found, tuned or chosen on it. With `out`, an audit that
-    was interrupted goes on from its last finished training.
+    Images over 64 px are learned by a linear probe on a pretrained backbone, and smaller ones by a
+    small network. Any of `model`, `weights`, `mean`, `std`, `epochs`, `learning_rate` and
+    `batch_size` asks for a network whatever the size.
+
+    Args:
+        images: A folder, a table of labels, an archive, a dataset object or an array of images.
+        labels: One label for each image, if `images` is an array or there are only `embeddings`.
+        test: More images, in any form that `images` takes or as a pair (images, labels). They are
+            only ever scored: nothing is found, tuned or chosen on them.
+        groups: Rare views that you know of: a table with the columns file and group, a mapping from
+            file to group, or one group for each image.
+        classes: The classes to use, in order. By default all of them, sorted.
+        labels_from: Where the labels are: "folders", "subfolders", "names", "boxes" or a table.
+        label_column: The table's column of labels, or one-hot columns as "a,b,c".
+        one_label: Audit this label against all the rest. Multi-label data needs it.
+        file_column: The table's column that names or holds the images.
+        split_column: The table's column of splits. "fold:0=test,1=val" says what its values mean,
+            and "none" ignores it.
+        exclude: Patterns of files and folders to leave out, such as "aug_*".
+        backbone: A Hugging Face or timm name, a folder, or "none". By default DINOv2 small.
+        embeddings: Your own features in place of a backbone's: an array (samples, features), or a
+            file. With these, `images` may be a table of labels alone, or be left out.
+        size: The side in pixels of the learner's input. By default the backbone's or the model's
+            own, or else the images' usual shorter side, up to 64.
+        scan_only: Look for cues, and train nothing.
+        measure_only: Measure `model` as it is, and train nothing.
+        model: The network: "small", "resnet20", "resnet18", a published model's name, a module, or
+            a function that builds one.
+        weights: A file of weights for `model`.
+        mean: The mean by which `model` expects each channel to be normalised, on a scale of 0 to 1.
+        std: The standard deviation, likewise.
+        outputs: With `measure_only`, the model's output for each class, if it has others too.
+        epochs: Of each training of a network. By default 12 to 16, and up to 40 for few images.
+        learning_rate: The peak of the network's one cycle. By default 0.05, or 0.001 for your own.
+        batch_size: Images in a step of the network. By default 64.
+        remedies: The remedies to train beside "none", or ["all"]. By default a shortlist.
+        augmentations: Your own, to be tried too: functions of an image, "file.py:function" or
+            "module:function", in a list or in a mapping by name.
+        cues: Your own, in the same forms: functions that score a batch, or shuffle the cue in it.
+        device: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        scheduler: A Dask address, cluster or Client, whose workers then run the backbone.
+        seed: Fixes the split, the scan and the trainings.
+        out: The folder to save the run and its report in. An audit that was interrupted goes on
+            from its last finished training there.
+        overwrite: Replace the run in `out`.
+
+    Returns:
+        The run. Its summary has the findings, and its tables the samples behind them.
+
+    Raises:
+        InputError: If the data or a setting cannot be used. The message names the way out.
     """
-    remedies = [remedies] if isinstance(remedies, str) else remedies
-    settings = Settings(
-        *(scan_only, measure_only, model, weights, mean, std, outputs, epochs, learning_rate),
-        *(batch_size, remedies, augmentations, cues, device, seed),
+    sources = Sources(
+        images=images,
+        labels=labels,
+        test=test,
+        groups=groups,
+        embeddings=embeddings,
+        classes=classes,
+        reading=Reading(
+            labels_from=labels_from,
+            label_column=label_column,
+            one_label=one_label,
+            file_column=file_column,
+            split_column=split_column,
+            exclude=_several(exclude),
+        ),
     )
-    source = images if labels is None else (images, labels)
-    inputs = {"images": source, "test": test, "groups": groups}
-    described = {
-        name: describe(value)
-        if isinstance(value, str | None) or hasattr(value, "__fspath__")
-        else "given in Python"
-        for name, value in inputs.items()
-    }
-    if size is not None and size < _LEAST_SIZE:
-        raise InputError(f"The size must be at least {_LEAST_SIZE} px, not {size}.")
+    settings = Settings(
+        size=size,
+        scan_only=scan_only,
+        measure_only=measure_only,
+        backbone=None if backbone is None else os.fspath(backbone),
+        model=model,
+        weights=weights,
+        mean=mean,
+        std=std,
+        outputs=outputs,
+        epochs=epochs,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        remedies=None if remedies is None else _several(remedies),
+        augmentations=augmentations,
+        cues=cues,
+        device=device,
+        seed=seed,
+    )
     with claim(out, overwrite) as folder:
-        if size is None and not scan_only and model != "small":
-            size = import_module("featrace.training.user_models").input_size(model)
-        cache = folder.work if folder else None
-        read = read_images(source, test=test, size=size, classes=classes, cache=cache)
-        data, skipped = prepare(read, groups, seed, hold_out_all=measure_only), read.skipped
-        del read  # A validation split was copied in beside the training images.
-        record = _investigate(data, settings, folder)
-        run = new_run(
-            "audit",
-            settings=described | {"size": data.images.pixels.shape[2]} | settings.described(),
-            seed=seed,
-            findings=_counts(data) | {"skipped": skipped} | record.findings,
-            tables=record.tables,
-            arrays=record.arrays,
-        )
-        run.summary["notes"] = data.notes + record.notes
+        result = run_pipeline(sources, settings, scheduler, folder.work if folder else None)
+        held = result.dataset.images
+        described = sources.described() | settings.described() | {"size": held and held.size}
+        run = to_run(result, described, seed)
         publish(run, folder, csv=tuple(name for name in CSV_TABLES if name in run.tables))
         if folder is not None:
             folder.discard_work()
     return run
 
 
-def _investigate(data: Data, settings: Settings, folder: RunFolder | None) -> Record:
-    record = Record(data)
-    if not settings.scan_only:
-        # A scan alone does without torch, which takes seconds to import.
-        from featrace.jobs.audit.study import Study
-
-        study = Study(data, settings, folder.work if folder else None)
-        study.run(scan(data.images, settings.seed, data.scanned), record)
-        return record
-    cues = []
-    if settings.cues:
-        from featrace.jobs.audit.study import scan_only_cues
-
-        cues = scan_only_cues(data, settings)
-    cues += scan(data.images, settings.seed, data.scanned)
-    for cue in cues:
-        record.add_cue(cue)
-    record.add_carriers(cues)
-    return record
-
-
-def _counts(data: Data) -> dict[str, object]:
-    images = data.images
-    sizes = np.bincount(images.labels, minlength=len(images.classes))
-    return {
-        "classes": images.classes,
-        "n_images": len(images),
-        "class_sizes": dict(zip(images.classes, sizes, strict=True)),
-        "n_held_out": len(data.held_out),
-        "n_test": len(data.test) if data.test else 0,
-        "resized": images.resized,
-        "from_files": images.headers is not None,
-    }
+def _several(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)

@@ -16,7 +16,7 @@ def context(run: Run) -> dict[str, Any]:
     summary = run.summary
 
     def gallery(key: str, files: list[str]) -> list[tuple[str, str]]:
-        return list(zip(files, map(png, run.arrays.get(key, ())), strict=True))
+        return list(zip(files, map(png, run.arrays.get(key, ())), strict=False))
 
     cues = [
         cue

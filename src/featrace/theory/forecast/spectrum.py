@@ -57,24 +57,31 @@ class Spectrum:
                 yield rows, (self.matrix[rows] - self.mean) @ scaled_axes
 
 
-def decompose(matrix: Array, targets: Array, scaling: bool | Array) -> Spectrum:
+def decompose(
+    matrix: Array, targets: Array, scaling: bool | Array, weights: Array | None = None
+) -> Spectrum:
     """`matrix` (rows, columns) is finite and has a column that varies; `targets` is 2-D.
 
     `scaling` is a factor for each column, or True to standardise, or False for neither.
+    With `weights`, the means are weighted, and each row of X and of the targets is multiplied by
+    the root of its weight. That serves fits and blocks, but not leave-one-out errors.
     """
     n, d = matrix.shape
     low, high = matrix.min(axis=0).astype(float), matrix.max(axis=0).astype(float)
     _check_magnitudes(low, high, "A column")
     _check_magnitudes(targets.min(axis=0), targets.max(axis=0), "The target")
     # The mean of equal numbers can round away from them, and standardising would magnify that.
-    mean = np.where(high > low, matrix.mean(axis=0, dtype=float), low)
-    target_mean = targets.mean(axis=0)
-    targets = targets - target_mean
+    mean = np.where(high > low, _mean(matrix, weights), low)
+    target_mean = _mean(targets, weights)
+    roots = np.ones((n, 1)) if weights is None else np.sqrt(weights / weights.mean())[:, None]
+    targets = roots * (targets - target_mean)
 
     if n > d:
         gram, cross = np.zeros((d, d)), np.zeros((d, targets.shape[1]))
         for rows in _row_slices(matrix):
             centred = matrix[rows] - mean
+            if weights is not None:
+                centred *= roots[rows]
             gram += centred.T @ centred
             cross += centred.T @ targets[rows]
         spread = np.sqrt(gram.diagonal() / n)
@@ -85,6 +92,7 @@ def decompose(matrix: Array, targets: Array, scaling: bool | Array) -> Spectrum:
         pull, scores = axes.T @ (factor[:, None] * cross), None
     else:
         centred = matrix - mean
+        centred *= roots
         spread = np.sqrt(np.einsum("ij,ij->j", centred, centred) / n)
         factor = _factor(spread, scaling)
         centred *= factor
@@ -94,11 +102,17 @@ def decompose(matrix: Array, targets: Array, scaling: bool | Array) -> Spectrum:
         axes = centred.T @ (left / np.where(resolved, singular, np.inf))
         # Rounding gives the constant vector an eigenvalue near 1e-16. Left in, it would count in
         # the leverages beside the intercept and spoil them at the square root of that.
-        scores = (left - left.mean(axis=0)) * singular
+        scores = (left - roots * (roots * left).mean(axis=0)) * singular
         pull = scores.T @ targets
     return Spectrum(
         matrix, mean, spread, factor, targets, target_mean, eigenvalues, axes, pull, scores
     )
+
+
+def _mean(values: Array, weights: Array | None) -> Array:
+    if weights is None:
+        return np.asarray(values.mean(axis=0, dtype=float))
+    return np.asarray(np.einsum("i,ij->j", weights / weights.sum(), values))
 
 
 def _largest_first(gram: Array) -> tuple[Array, Array]:

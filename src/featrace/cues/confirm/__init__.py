@@ -1,0 +1,1 @@
+"""Evidence for each candidate, from the rows that confirm."""

@@ -1,0 +1,83 @@
+"""What a cue is, as data, and the one place where that becomes its name."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Kind = Literal[
+    "named",  # `subject` is the whole name
+    "statistic",  # `subject` is high, or low
+    "value",  # the column `subject` holds `value`
+    "not_jpeg",
+    "line",
+    "mark",
+    "changing_mark",
+    "edge_mark",
+    "overlay",
+    "stripes",
+    "answers",  # the model splits the class `subject` in two
+]
+
+_PHRASES: dict[Kind, str] = {
+    "named": "{subject}",
+    "statistic": "{end} {subject}",
+    "value": "{subject} {value}",
+    "not_jpeg": "edited since JPEG decoding, or never a JPEG",
+    "line": "line at {places}",
+    "mark": "mark at {places}",
+    "changing_mark": "changing mark at {places}",
+    "edge_mark": "mark at the edges",
+    "overlay": "fixed pattern over the whole image",
+    "stripes": "stripes {value} px apart",
+    "answers": "something the network learned in part of {subject}",
+}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a class has the cue: first and last rows and columns, or cycles a pixel."""
+
+    label: int
+    rows: tuple[int, int] | None = None
+    columns: tuple[int, int] | None = None
+    frequency: tuple[float, float] | None = None
+
+
+@dataclass(frozen=True)
+class Description:
+    """`view` names the part of the full-size image that showed it. `ordinal` parts namesakes."""
+
+    kind: Kind
+    subject: str = ""
+    high: bool = True
+    value: str = ""
+    places: tuple[Place, ...] = ()
+    view: str = ""
+    ordinal: int = 1
+
+    @property
+    def name(self) -> str:
+        name = self._what()
+        if self.view:
+            name += f" in the {self.view}, at full size"
+        if self.ordinal > 1:
+            name += f" ({self.ordinal})"
+        return name
+
+    def _what(self) -> str:
+        if self.kind == "value" and not self.value:
+            return f"no {self.subject}"
+        in_order = sorted(self.places, key=lambda place: place.label)
+        return _PHRASES[self.kind].format(
+            subject=self.subject,
+            end="high" if self.high else "low",
+            value=self.value,
+            places=" or ".join(map(_where, in_order)),
+        )
+
+
+def _where(place: Place) -> str:
+    if place.rows is None or place.columns is None:
+        return ""
+    spans = {"row": place.rows, "column": place.columns}
+    single = [f"{axis} {first}" for axis, (first, last) in spans.items() if first == last]
+    return ", ".join(single or [f"{axis}s {first}-{last}" for axis, (first, last) in spans.items()])

@@ -1,0 +1,1 @@
+"""Which rows of the table of evidence look artificial."""

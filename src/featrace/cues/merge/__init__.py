@@ -1,0 +1,1 @@
+"""One cue for the many candidates that it sets off."""

@@ -1,0 +1,109 @@
+"""The wording of what an audit has to tell the user beside its findings."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from featrace.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from featrace.data.imageset import Skipped
+from featrace.data.split import LEAST_PER_CLASS, Split
+from featrace.data.wording import counted, listed
+
+BACKBONE_UNUSED = (
+    "--backbone was not used, since the other flags ask for a network or a scan alone."
+)
+CROSS_FITTED = (
+    "The set is small, so it was cross-fitted: each sample was scored by a probe that was trained "
+    "without it and its copies."
+)
+_AMPLE_CLASS = 200
+_IMBALANCE = 1.5
+
+
+def about_the_data(dataset: Dataset, split: Split, skipped: Sequence[Skipped]) -> list[str]:
+    found = [*_duplicates(dataset), *_leaks(dataset), *_class_sizes(dataset, split)]
+    if skipped:
+        count = counted(len(skipped), "file")
+        found.append(f"Skipped {count}, such as {skipped[0].file}: {skipped[0].reason}.")
+    return found
+
+
+def no_backbone(error: Exception) -> str:
+    return f"{error} The audit went on without a backbone, and trained a small network instead."
+
+
+def no_images(error: Exception) -> str:
+    return f"The embeddings were audited without images, since none could be read: {error}"
+
+
+def unnamed_embeddings(ids: Sequence[str]) -> str:
+    return (
+        f"The embeddings have no names, so their rows were taken in the order {listed(ids, 3)}. "
+        "If that is wrong, save an .npz with 'embeddings' and 'files'."
+    )
+
+
+def output_order(classes: Sequence[str]) -> str:
+    return (
+        f"The model's outputs were read in the order {listed(classes, 30)}. "
+        "If it was trained with another order, give that with --classes."
+    )
+
+
+def remedy_not_tried(name: str) -> str:
+    return f"The remedy {name} was not tried: these data give it nothing to do."
+
+
+def _noun(dataset: Dataset) -> str:
+    return "sample" if dataset.images is None else "image"
+
+
+def _duplicates(dataset: Dataset) -> Iterator[str]:
+    rows = dataset.rows_of(TRAIN)
+    table = pd.DataFrame(
+        {"copy": dataset.copies[rows], "label": dataset.labels[rows], "id": dataset.ids_of(rows)}
+    )
+    if len(copies := table["id"][table.duplicated("copy")]):
+        yield (
+            f"Found {counted(len(copies), 'exact duplicate')} ({listed(list(copies), 2)}). "
+            "Copies count once, and are kept on one side of the audit's own split."
+        )
+    if len(torn := table["id"][table.groupby("copy")["label"].transform("nunique") > 1]):
+        yield f"The same {_noun(dataset)} stands in more than one class: {listed(list(torn), 4)}."
+
+
+def _leaks(dataset: Dataset) -> Iterator[str]:
+    for part, earlier in ((VALIDATION, TRAIN), (TEST, TRAIN), (TEST, VALIDATION)):
+        rows = dataset.rows_of(part)
+        leaked = rows[np.isin(dataset.copies[rows], dataset.copies[dataset.rows_of(earlier)])]
+        if len(leaked):
+            yield (
+                f"Found {counted(len(leaked), f'{part} {_noun(dataset)}')} that duplicate "
+                f"{earlier.replace(TRAIN, 'training')} {_noun(dataset)}s "
+                f"({listed(dataset.ids_of(leaked).tolist(), 2)}), which flatters its score."
+            )
+
+
+def _class_sizes(dataset: Dataset, split: Split) -> Iterator[str]:
+    rows, names = dataset.rows_of(TRAIN), np.array(dataset.classes)
+    distinct = rows[np.unique(dataset.clusters[rows], return_index=True)[1]]
+    counts = np.bincount(dataset.labels[distinct], minlength=len(names))
+    searched = np.isin(np.arange(len(names)), dataset.labels[split.discover])
+    noun = _noun(dataset)
+    if not searched.all():
+        yield (
+            f"Not scanned, since that takes {LEAST_PER_CLASS} different training {noun}s in each "
+            f"of two classes: {listed(names[~searched].tolist())}. Whether they carry a cue is "
+            "undetermined, and their accuracy is very uncertain."
+        )
+    if (small := searched & (counts < _AMPLE_CLASS)).any():
+        yield (
+            f"With fewer than {_AMPLE_CLASS} {noun}s, only a plain cue on most of a class can be "
+            f"confirmed: {listed(names[small].tolist())}."
+        )
+    if counts.max() > _IMBALANCE * counts.min():
+        yield (
+            f"Classes have from {counts.min():,} to {counts.max():,} {noun}s. Accuracies are means "
+            "over classes, and training weighs the classes equally."
+        )

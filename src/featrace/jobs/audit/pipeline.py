@@ -1,0 +1,176 @@
+"""The stages of an audit, in order. None calls back into an earlier one.
+
+    Dataset -> Split -> Representations -> Cues -> measurements -> remedies -> AuditResult
+
+The modules that import torch are imported late, since a scan alone does without it.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from featrace.cues.cue import Cue
+from featrace.cues.scan import scan
+from featrace.data.dataset import Dataset, Images
+from featrace.data.split import Split, split_dataset
+from featrace.errors import InputError
+from featrace.jobs.audit import notes
+from featrace.jobs.audit.features import (
+    LARGEST_SMALL_IMAGE,
+    Features,
+    choose_backbone,
+    frozen_features,
+)
+from featrace.jobs.audit.inputs import Inputs, Sources, read_inputs
+from featrace.jobs.audit.result import AuditResult
+from featrace.jobs.audit.settings import NO_BACKBONE, Settings, named, source_text
+from featrace.represent.catalogue import tested_representations
+from featrace.represent.layout import layout
+
+if TYPE_CHECKING:
+    from featrace.jobs.audit.learners.learner import Learner
+    from featrace.jobs.audit.study import Study
+    from featrace.training.augmentations import Transform
+
+
+def run_pipeline(
+    sources: Sources, settings: Settings, scheduler: Any, work: Path | None
+) -> AuditResult:
+    """Whatever can be refused is refused before the embedding and the scan take their time."""
+    inputs = read_inputs(sources, _size_to_hold(settings), work)
+    dataset = inputs.dataset
+    split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
+    backbone, backbone_notes = choose_backbone(inputs, settings)
+    plugins = named(settings.cues), named(settings.augmentations)
+    own_cues = _own_cues(plugins[0], dataset, split)
+    device, own_augmentations = settings.device, {}
+    if not settings.scan_only:
+        device = _checked_for_training(dataset, split, settings, list(plugins[1]))
+        own_augmentations = _own_augmentations(plugins[1], dataset)
+    code = [source_text(plugin) for kind in plugins for plugin in kind.values()]
+
+    with frozen_features(
+        inputs, backbone, settings.device if scheduler else device, scheduler
+    ) as features:
+        learner = _learner(inputs, split, features, settings, device, work, code)
+        seen = features.representation if features and not settings.asks_for_a_network else None
+        found = scan(dataset, split, tested_representations(dataset), seen, settings.seed)
+        cues = [*own_cues, *found.cues]
+        study = learner and _study(
+            learner, inputs, split, features, cues, own_augmentations, settings
+        )
+
+    remarks = [
+        *inputs.notes,
+        *notes.about_the_data(dataset, split, inputs.skipped),
+        *backbone_notes,
+    ]
+    if study is not None:
+        remarks += study.notes
+        cues += [study.open_cue] if study.open_cue else []
+    return AuditResult(
+        dataset=dataset,
+        split=split,
+        cues=cues,
+        evidence=found.evidence,
+        backbone=backbone,
+        study=study,
+        layout=inputs.layout,
+        skipped=inputs.skipped,
+        notes=tuple(remarks),
+    )
+
+
+def _size_to_hold(settings: Settings) -> int | None:
+    """A backbone reads the files again at its own size, so for it only small copies are held."""
+    if settings.scan_only or (settings.backbone == NO_BACKBONE and settings.model is None):
+        return settings.size
+    if not settings.asks_for_a_network:
+        return settings.size and min(settings.size, LARGEST_SMALL_IMAGE)
+    if settings.size is None and settings.model is not None:
+        from featrace.training.user_models import input_size
+
+        return input_size(settings.model)
+    return settings.size
+
+
+def _images_for(what: str, dataset: Dataset) -> Images:
+    if dataset.images is None:
+        raise InputError(f"{what} needs images, and only embeddings were given. Leave it out.")
+    return dataset.images
+
+
+def _own_cues(plugins: dict[str, Any], dataset: Dataset, split: Split) -> list[Cue]:
+    if not plugins:
+        return []
+    from featrace.cues.given import given_cue
+
+    images = _images_for("--cue", dataset)
+    return [given_cue(name, plugin, dataset, images, split) for name, plugin in plugins.items()]
+
+
+def _own_augmentations(plugins: dict[str, Any], dataset: Dataset) -> dict[str, "Transform"]:
+    from featrace.training.user_transforms import per_sample
+
+    return {
+        name: per_sample(name, plugin, _images_for("--augmentation", dataset).size)
+        for name, plugin in plugins.items()
+    }
+
+
+def _checked_for_training(
+    dataset: Dataset, split: Split, settings: Settings, own: list[str]
+) -> str:
+    """The device to use."""
+    from featrace.jobs.audit.remedies.offer import check_names
+    from featrace.training.batches import choose_device
+
+    if len(np.unique(dataset.labels[split.score])) < 2:
+        raise InputError(
+            "There are too few different images to hold some out from two classes. "
+            "Add images, or use --scan-only."
+        )
+    check_names(settings.remedies or (), own)
+    return str(choose_device(settings.device))
+
+
+def _learner(
+    inputs: Inputs,
+    split: Split,
+    features: Features | None,
+    settings: Settings,
+    device: str,
+    work: Path | None,
+    code: list[str],
+) -> "Learner | None":
+    if settings.scan_only:
+        return None
+    from featrace.jobs.audit.learners.network import NetworkLearner
+    from featrace.jobs.audit.learners.probe import ProbeLearner
+
+    dataset = inputs.dataset
+    if features is not None and not settings.asks_for_a_network:
+        return ProbeLearner(dataset, split, inputs.groups, features, device, settings.seed)
+    images = _images_for("A network, which --model, --epochs and the like ask for,", dataset)
+    return NetworkLearner(dataset, images, split, inputs.groups, settings, work, code)
+
+
+def _study(
+    learner: "Learner",
+    inputs: Inputs,
+    split: Split,
+    features: Features | None,
+    cues: list[Cue],
+    own_augmentations: dict[str, "Transform"],
+    settings: Settings,
+) -> "Study":
+    from featrace.jobs.audit.study import Brief, study
+
+    dataset, looks = inputs.dataset, None
+    if inputs.groups is None and features is not None:
+        looks = features.representation
+    elif inputs.groups is None and dataset.images is not None:
+        looks = layout(dataset.images)
+    brief = Brief(dataset, split, inputs.groups, cues, looks, own_augmentations)
+    return study(learner, brief, settings)

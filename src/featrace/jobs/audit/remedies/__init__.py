@@ -1,0 +1,1 @@
+"""Which remedies are tried, and which one is recommended."""

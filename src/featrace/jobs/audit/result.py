@@ -1,0 +1,34 @@
+"""All that an audit found, before it is written down."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from featrace.cues.cue import Cue
+from featrace.data.dataset import Dataset
+from featrace.data.imageset import Skipped
+from featrace.data.split import Split
+from featrace.represent.backbone import Backbone
+
+if TYPE_CHECKING:
+    from featrace.jobs.audit.study import Study
+
+
+@dataclass(frozen=True, eq=False)
+class AuditResult:
+    """`cues` has the user's own first, then the flagged ones. A scan alone has no `study`.
+
+    evidence: one row for every candidate that the scan weighed.
+    layout: a sentence on what was read as images, labels and splits.
+    """
+
+    dataset: Dataset
+    split: Split
+    cues: list[Cue]
+    evidence: pd.DataFrame
+    backbone: Backbone | None
+    study: "Study | None"
+    layout: str
+    skipped: tuple[Skipped, ...]
+    notes: tuple[str, ...]
