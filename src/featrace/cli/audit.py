@@ -78,16 +78,24 @@ def command(
     ] = None,
     model: Annotated[
         str | None,
-        _flag(_NETWORK, "SPEC", f"small, resnet20, resnet18, timm:NAME, {_OWN}."),
+        _flag(
+            _NETWORK,
+            "SPEC",
+            f"small, resnet20, resnet18, timm:NAME, a Hugging Face name or folder, "
+            f"FILE.onnx, {_OWN}.",
+        ),
     ] = None,
-    weights: Annotated[Path | None, _flag(_NETWORK, "FILE", "The model's weights.")] = None,
+    weights: Annotated[
+        Path | None, _flag(_NETWORK, "FILE", ".safetensors, .pt, .pth or .ckpt. No pickle is run.")
+    ] = None,
     measure_only: Annotated[
         bool, _switch(_NETWORK, "--measure-only", "Measure a trained model; train nothing.")
     ] = False,
     mean: Annotated[str | None, _flag(_NETWORK, "R,G,B", "Your model's normalisation.")] = None,
     std: Annotated[str | None, _flag(_NETWORK, "R,G,B", "Your model's normalisation.")] = None,
     outputs: Annotated[
-        str | None, _flag(_NETWORK, "I,J", "The trained model's output for each class.")
+        str | None,
+        _flag(_NETWORK, "I,J", "Its output for each class. Default: by name, or in order."),
     ] = None,
     epochs: Annotated[
         int | None, _flag(_NETWORK, "N", "Default: 16; 12 for many images, up to 40 for few.")

@@ -32,7 +32,7 @@ def audit(
     size: int | None = None,
     scan_only: bool = False,
     measure_only: bool = False,
-    model: str | Callable[..., Any] | None = None,
+    model: PathLike | Callable[..., Any] | None = None,
     weights: PathLike | None = None,
     mean: Sequence[float] | None = None,
     std: Sequence[float] | None = None,
@@ -77,9 +77,9 @@ def audit(
             own, or else the images' usual shorter side, up to 64.
         scan_only: Look for cues, and train nothing.
         measure_only: Measure `model` as it is, and train nothing.
-        model: The network: "small", "resnet20", "resnet18", a published model's name, a module, or
-            a function that builds one.
-        weights: A file of weights for `model`.
+        model: The network: "small", "resnet20", "resnet18", "timm:NAME", a Hugging Face name
+            or folder, an ONNX file to measure, a module, or a function that builds one.
+        weights: A checkpoint for `model`: .safetensors, .pt, .pth or .ckpt. No pickle is run.
         mean: The mean by which `model` expects each channel to be normalised, on a scale of 0 to 1.
         std: The standard deviation, likewise.
         outputs: With `measure_only`, the model's output for each class, if it has others too.

@@ -27,7 +27,7 @@ class Settings:
     scan_only: bool
     measure_only: bool
     backbone: str | None
-    model: str | Callable[..., Any] | None
+    model: str | os.PathLike[str] | Callable[..., Any] | None
     weights: str | os.PathLike[str] | None
     mean: Sequence[float] | None
     std: Sequence[float] | None
@@ -67,7 +67,7 @@ class Settings:
         return self.measure_only or any(value is not None for value in (*own, *training))
 
     @property
-    def network(self) -> str | Callable[..., Any]:
+    def network(self) -> str | os.PathLike[str] | Callable[..., Any]:
         return DEFAULT_NETWORK if self.model is None else self.model
 
     def described(self) -> dict[str, object]:

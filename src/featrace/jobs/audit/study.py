@@ -93,8 +93,7 @@ def study(learner: Learner, brief: Brief, settings: Settings) -> Study:
             found, open_cue=unexplained_split(arm, plain.answers, examiner, split, cues)
         )
     if learner.kind == "given":
-        remarks = (notes.output_order(brief.dataset.classes),)
-        found = replace(found, ranking=replace(ranking, recommended=None), notes=remarks)
+        found = replace(found, ranking=replace(ranking, recommended=None), notes=arm.notes)
     else:
         found = _with_remedies(found, learner, examiner, brief, settings)
     return _with_groups(found, arm, examiner, brief)

@@ -35,6 +35,7 @@ class Arm:
     early: dict[int, Model] = field(default_factory=dict)
     epochs: int | None = None
     steps_per_epoch: int | None = None
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -15,11 +15,12 @@ from featrace.arrays import Array, Pixels
 from featrace.cues.cue import Cue
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset, Images
 from featrace.data.split import Split
+from featrace.jobs.audit import notes
 from featrace.jobs.audit.learners.checkpoint import Checkpoint, State, state_of
+from featrace.jobs.audit.learners.given import GivenNetwork
 from featrace.jobs.audit.learners.learner import Kind
 from featrace.jobs.audit.learners.model import Arm, Effort, Model
 from featrace.jobs.audit.learners.network_race import race_table, tracker_for
-from featrace.jobs.audit.learners.trained_head import with_outputs
 from featrace.jobs.audit.measure.examiner import Examiner
 from featrace.jobs.audit.measure.variants import Variants
 from featrace.jobs.audit.remedies.offer import NONE, Remedy
@@ -79,21 +80,25 @@ class NetworkLearner:
         priced = max(_LEAST_PRICED, _MOST_VALUES // images.small[0].size)
         self.effort = Effort(priced, shuffles=2, glanced=800, mapped=200, remedies=6)
         self.held_out = split.score
-        self._start = self._new_module()
+        start = self._new_module()
+        self._given: GivenNetwork | None = None
         if settings.measure_only:
-            self._start = with_outputs(self._start, settings.outputs, images.small, dataset.classes)
+            self._given = GivenNetwork(start, settings.outputs, images, dataset.classes)
             if not len(dataset.rows_of(VALIDATION)):
                 self.held_out = dataset.rows_of(TRAIN)
             return
         described = json.dumps([plain(settings.described()), code])
-        self._identity = hashlib.sha256(ascii((described, self._recipe, str(self._start))).encode())
-        self._identity.update(safetensors.torch.save(state_of(self._start)))
+        self._identity = hashlib.sha256(ascii((described, self._recipe, str(start))).encode())
+        self._identity.update(safetensors.torch.save(state_of(start)))
         for part in (images.small, dataset.labels, split.train, groups):
             self._identity.update(b"" if part is None else np.ascontiguousarray(part).data)
 
     def train(self, remedy: Remedy, examiner: Examiner, traced: list[Cue]) -> Arm:
-        if self.kind == "given":
-            return Arm(_Network(self._start, self._pixels))
+        if self._given is not None:
+            return Arm(
+                self._given,
+                notes=(notes.output_order(self._dataset.classes),) * self._given.in_order,
+            )
         key = self._identity.copy()
         key.update(json.dumps([remedy.name, [cue.name for cue in traced]]).encode())
         file = self._work and self._work / f"{key.hexdigest()[:24]}.zip"
