@@ -35,6 +35,9 @@ class Cue:
     also: what else its carriers have in common.
     doubt: why it is undetermined: too little evidence, the subject could cause it, or nothing but
         the model's own answers shows it.
+    probability: that it is no part of what the classes mean, where a calibrated flag gives one.
+    boxes: (N, 4), left, top, right and bottom of a mark in the file's own pixels; NaN for none.
+    exceptions: (N,) for a cue made of content. Above zero, a sample goes against the cue.
     """
 
     description: Description
@@ -54,6 +57,9 @@ class Cue:
     survives: bool | None = True
     also: tuple[Description, ...] = ()
     doubt: Doubt | None = None
+    probability: float | None = None
+    boxes: Array | None = None
+    exceptions: Array | None = None
 
     @property
     def name(self) -> str:
