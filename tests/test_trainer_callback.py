@@ -113,6 +113,16 @@ def test_a_resumed_training_has_the_record_of_an_unbroken_one(tmp_path, saving, 
         trainer_for(tmp_path, [TrackerCallback(tmp_path / "run")]).train()
 
 
+def test_hugging_face_datasets_give_the_record_of_lists(tmp_path):
+    datasets, runs = pytest.importorskip("datasets"), []
+    for form in (list, datasets.Dataset.from_list):
+        callback = TrackerCallback(probe=form(HELD_OUT))
+        trainer_for(tmp_path, [callback], with_ids(form(TRAIN)), num_train_epochs=1).train()
+        runs.append(callback.tracker.run())
+    for name in ("samples", "curve"):
+        pd.testing.assert_frame_equal(runs[0].tables[name], runs[1].tables[name])
+
+
 def test_mistakes_are_explained(tmp_path):
     with pytest.raises(InputError, match=r"with_ids\(dataset\)"):
         trainer_for(tmp_path, [TrackerCallback()], TRAIN).train()
