@@ -45,6 +45,22 @@ def cifar(real_data, tmp_path_factory):
     return next(path.parent for pattern in ("train", "*/train") for path in folder.glob(pattern))
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """Tests neither read the user's cached embeddings nor add to them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("FEATRACE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny_backbone(tmp_path_factory):
+    """The folder of a random DINOv2 for 56 px images, with 8 x 8 patches of 32 features."""
+    from backbones import save_tiny_dinov2
+
+    return save_tiny_dinov2(tmp_path_factory.mktemp("tiny-dinov2"))
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Runs a command in an empty folder. With --json, the result has a parsed `.summary`."""
