@@ -1,7 +1,9 @@
 """Rewrite the results in docs/claims.md, and their figures, from a run of `featrace reproduce`.
 
-featrace reproduce --data CIFAR10 --out runs/claims
+featrace reproduce --data CIFAR10 --curves CURVES --out runs/claims
 python benchmarks/claims_page.py runs/claims
+
+Claims that the run did not judge keep their sections.
 """
 
 import argparse
@@ -12,6 +14,7 @@ from pathlib import Path
 from PIL import Image
 
 from featrace import Run
+from featrace.jobs.reproduce.catalogue import CLAIMS
 from featrace.report.figures import house_style
 from featrace.report.pages.reproduce import claim_plots
 
@@ -40,66 +43,60 @@ def save_figure(run, claim, path):
     )
 
 
-def row(claim, scale):
-    name, measured = claim["name"], claim["measured"]
-    if "JPEG" in claim["setting"]:
-        measured += " (Images re-encoded as JPEG.)"
-    cells = [
-        f"`{name}`<br>{text(claim['source'])}",
-        text(claim["expected"]),
-        text(measured),
-        scale,
-        f"**{claim['verdict']}**",
-        f"[figure](#{name})" if claim["panels"] else "",
-    ]
-    return f"| {' | '.join(cells)} |"
+def unmet(check):
+    ends = {"at least": check["low"], "at most": check["high"]}
+    needed = " and ".join(f"{words} {end:.3g}" for words, end in ends.items() if end is not None)
+    value = "no value" if check["value"] is None else f"{check['value']:.3g}"
+    if check["standard_error"]:
+        value += f" ± {check['standard_error']:.2g}"
+    label = "Fails" if check["outcome"] == "fails" else "Undecided"
+    return f"- {label}: {text(check['what'])}. It is {value}, and the claim needs {needed}."
 
 
 def section(claim):
-    name = claim["name"]
+    name, verdict = claim["name"], claim["verdict"] + ", with an erratum" * bool(claim["errata"])
     captions = dict.fromkeys(panel["caption"] for panel in claim["panels"] if panel["caption"])
     titles = "; ".join(panel["title"] for panel in claim["panels"])
-    prose = " ".join([*captions, f"Setting: {claim['setting'].rstrip('.')}."])
-    lines = [f"### {name}", "", f"![{titles}](images/claims/{name}.png)", "", text(prose), ""]
-    for check in claim["checks"]:
-        if not check["passed"]:
-            ends = {"at least": check["low"], "at most": check["high"]}
-            needed = " and ".join(
-                f"{words} {end:.3g}" for words, end in ends.items() if end is not None
-            )
-            value = "no value" if check["value"] is None else f"{check['value']:.3g}"
-            lines.append(f"- Fails: {text(check['what'])}: {value}, where {needed} is required.")
-    return "\n".join(lines).rstrip()
+    paragraphs = [
+        f"### {name}",
+        f"{text(claim['source'])}. Verdict: **{verdict}**.",
+        f"**Claim.** {text(claim['expected'])}",
+        *(f"**Erratum.** {text(erratum)}" for erratum in claim["errata"]),
+        f"**Measured.** {text(claim['measured'])}",
+        "\n".join(unmet(check) for check in claim["checks"] if not check["passed"]),
+        f"![{titles}](images/claims/{name}.png)",
+        text(" ".join(captions)),
+        f"**Method.** {text(claim['setting'].rstrip('.'))}. {text(claim['choices'])}",
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def overview(sections):
+    rows = ["| Claim | Source | Verdict |", "|---|---|---|"]
+    for name, written in sections.items():
+        source, verdict = re.search(r"^(.+)\. Verdict: \*\*(.+)\*\*\.$", written, re.M).groups()
+        rows.append(f"| [`{name}`](#{name}) | {source} | {verdict} |")
+    return "\n".join(rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("run", help="the folder that `featrace reproduce` wrote")
     run = Run.load(parser.parse_args().run)
-    drawn = [claim for claim in run["claims"] if claim["panels"]]
-    folder = DOCS / "images" / "claims"
-    folder.mkdir(parents=True, exist_ok=True)
-    for claim in drawn:
-        save_figure(run, claim, folder / f"{claim['name']}.png")
-    verdicts, scale = run["verdicts"], run["settings"]["scale"]
-    table = [
-        "| Claim | What the paper says | Measured | Scale | Verdict | Figure |",
-        "|---|---|---|---|---|---|",
-        *(row(claim, scale) for claim in run["claims"]),
-    ]
-    parts = [
-        f"Of {len(run['claims'])} claims, {verdicts['holds']} hold, {verdicts['differs']} differ "
-        f"and {verdicts['not-run']} were not run (`--scale {scale} --seed {run['seed']}`).",
-        "\n".join(table),
-        *map(section, drawn),
-    ]
+    if (run["settings"]["scale"], run["seed"]) != ("laptop", 0):
+        raise SystemExit("The page gives the results of --scale laptop --seed 0.")
     page = DOCS / "claims.md"
     before, rest = page.read_text(encoding="utf-8").split(START)
-    page.write_text(
-        "\n\n".join([before + START, *parts, END + rest.split(END)[1]]), encoding="utf-8"
-    )
+    results, after = rest.split(END)
+    sections = {part.split()[1]: part.strip() for part in re.split(r"(?m)^(?=### )", results)[1:]}
     for claim in run["claims"]:
-        print(f"{claim['name']:24} {claim['verdict']:8} {claim['seconds']:7.1f} s")
+        print(f"{claim['name']:24} {claim['verdict']:12} {claim['seconds']:7.1f} s")
+        if claim["panels"]:
+            save_figure(run, claim, DOCS / "images" / "claims" / f"{claim['name']}.png")
+            sections[claim["name"]] = section(claim)
+    sections = {name: sections[name] for name in CLAIMS if name in sections}
+    parts = [before + START, overview(sections), *sections.values(), END + after]
+    page.write_text("\n\n".join(parts), encoding="utf-8")
 
 
 if __name__ == "__main__":
