@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from featrace.theory.multiview.baselines import fit_baselines
 from featrace.theory.multiview.conditions import check_assumption_2, check_lemma_1
 from featrace.theory.multiview.descent import train
-from featrace.theory.multiview.evaluation import evaluate
+from featrace.theory.multiview.evaluation import error_curve, evaluate
 from featrace.theory.multiview.forecasts import forecast, forecast_draw
 from featrace.theory.multiview.linear_theory import linear_gap, linear_theory
 from featrace.theory.multiview.presets import preset
@@ -24,6 +24,7 @@ __all__ = [
     "check_assumption_2",
     "check_lemma_1",
     "draw",
+    "error_curve",
     "evaluate",
     "fit_baselines",
     "forecast",

@@ -13,8 +13,16 @@ if TYPE_CHECKING:
     from featrace.runs.record import Run
 
 
-def _flag(name: str, metavar: str | None, text: str) -> Any:
-    return typer.Option(name, metavar=metavar, help=text, show_default=False)
+def _flag(name: str, metavar: str | None, text: str, panel: str | None = None) -> Any:
+    return typer.Option(name, metavar=metavar, help=text, show_default=False, rich_help_panel=panel)
+
+
+def _method(name: str, metavar: str | None, text: str) -> Any:
+    return _flag(name, metavar, text, "Training beyond the paper")
+
+
+def _data(name: str, metavar: str | None, text: str) -> Any:
+    return _flag(name, metavar, text, "Data beyond the paper")
 
 
 def command(
@@ -28,6 +36,13 @@ def command(
     n: Annotated[str | None, _flag("--n", "N", "Independent training samples. [100]")] = None,
     rho: Annotated[
         str | None, _flag("--rho", "A,B,..", "The views' frequencies. [0.91,0.03,0.03,0.03]")
+    ] = None,
+    rare: Annotated[
+        float | None,
+        _flag("--rare", "X", "In place of --rho: the frequency of each view but the first."),
+    ] = None,
+    views: Annotated[
+        int | None, _flag("--views", "K", "With --rare: the number of views. [4]")
     ] = None,
     sigma_xi: Annotated[
         float | None, _flag("--sigma-xi", "X", "Length of the dominant noise. [3.5]")
@@ -68,10 +83,86 @@ def command(
     margin: Annotated[
         float | None, _flag("--margin", "X", "Stop when every sample has this margin. [1]")
     ] = None,
-    steps: Annotated[str | None, _flag("--steps", "N", "The most steps to take. [50000]")] = None,
-    no_stop: Annotated[
-        bool, _flag("--no-stop", None, "Take all of --steps, even past the margin.")
+    steps: Annotated[
+        str | None,
+        _flag(
+            "--steps",
+            "N",
+            "The most steps to take. [50000; 10000 if a method acts after the margin]",
+        ),
+    ] = None,
+    stop: Annotated[
+        bool | None,
+        _flag(
+            "--stop/--no-stop",
+            None,
+            "Stop at the margin, or take all of --steps. "
+            "By default it stops, unless a method acts after the margin.",
+        ),
+    ] = None,
+    batch_size: Annotated[int | None, _method("--batch-size", "N", "Mini-batch SGD. [all]")] = None,
+    momentum: Annotated[float, _method("--momentum", "X", "As in torch's SGD. [0]")] = 0.0,
+    permute: Annotated[
+        bool, _method("--permute", None, "Show a random permutation of a sample at each step.")
     ] = False,
+    mixup: Annotated[
+        float, _method("--mixup", "ALPHA", "Mix pairs with a Beta(ALPHA, ALPHA) weight.")
+    ] = 0.0,
+    cutout: Annotated[
+        float, _method("--cutout", "P", "The chance that a sample loses one patch.")
+    ] = 0.0,
+    cutmix: Annotated[
+        float, _method("--cutmix", "P", "The chance that a sample swaps in a partner's patches.")
+    ] = 0.0,
+    block_mask: Annotated[
+        float,
+        _method("--block-mask", "P", "The chance that a sample loses a block of coordinates."),
+    ] = 0.0,
+    smooth: Annotated[
+        str | None, _method("--smooth", "A,B,..", "A filter: the gain on each block.")
+    ] = None,
+    smooth_chance: Annotated[
+        float, _method("--smooth-chance", "P", "The chance that a sample is filtered. [1]")
+    ] = 1.0,
+    inject: Annotated[
+        float, _method("--inject", "TAU", "Add fresh noise of this length to every patch.")
+    ] = 0.0,
+    versus: Annotated[
+        str | None,
+        _method(
+            "--versus",
+            "A,B,..",
+            "Train these side by side: all, or any of sgd, permute, mixup, cutout, cutmix, "
+            "block-mask, smooth and inject. Write cutout=0.3 to choose a strength.",
+        ),
+    ] = None,
+    random_positions: Annotated[
+        bool, _data("--random-positions", None, "Put each sample's patches in a random order.")
+    ] = False,
+    extra_views: Annotated[
+        str | None, _data("--extra-views", "A,B,..", "Further views in each sample, by strength.")
+    ] = None,
+    noise_patches: Annotated[
+        int, _data("--noise-patches", "N", "Dominant noises in each sample. [1]")
+    ] = 1,
+    noise_spread: Annotated[
+        float, _data("--noise-spread", "X", "Standard deviation of the noise's log length. [0]")
+    ] = 0.0,
+    label_noise: Annotated[
+        float, _data("--label-noise", "P", "The chance that a training label is wrong. [0]")
+    ] = 0.0,
+    classes: Annotated[int, _data("--classes", "M", "Classes, each with K views. [2]")] = 2,
+    blocks: Annotated[
+        int | None, _data("--blocks", "R", "Equal blocks of coordinates. [1; 4 with --block-mask]")
+    ] = None,
+    view_energy: Annotated[
+        str | None,
+        _data("--view-energy", "A,B,..", "The views' share in each block. [all in the first]"),
+    ] = None,
+    noise_spectrum: Annotated[
+        str | None,
+        _data("--noise-spectrum", "A,B,..", "The noise's relative variance in each block."),
+    ] = None,
     engine: Annotated[str, _flag("--engine", "NAME", "auto, gram or dense. [auto]")] = "auto",
     compare: Annotated[
         bool | None,
@@ -87,7 +178,11 @@ def command(
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> None:
-    """Which views a network learns, which it memorises, and what augmentation changes."""
+    """Which views a network learns, which it memorises, and what augmentation changes.
+
+    Every run is exact at any d. That leaves out Adam, L1 and dropout, which act on single
+    coordinates: for those, train featrace.multiview.PatchNetwork in your own loop.
+    """
 
     def job(folder: Path) -> "Run":
         from featrace.jobs.simulate import simulate
@@ -98,6 +193,8 @@ def command(
             d=_count(d, "--d"),
             n=_count(n, "--n"),
             rho=_list(rho, "--rho"),
+            rare=rare,
+            views=views,
             sigma_xi=sigma_xi,
             patches=_count(patches, "--patches"),
             alpha=alpha,
@@ -114,7 +211,27 @@ def command(
             weight_decay=weight_decay,
             margin=margin,
             steps=_count(steps, "--steps"),
-            stop=not no_stop,
+            stop=stop,
+            batch_size=batch_size,
+            momentum=momentum,
+            permute=permute,
+            mixup=mixup,
+            cutout=cutout,
+            cutmix=cutmix,
+            block_mask=block_mask,
+            smooth=_list(smooth, "--smooth"),
+            smooth_chance=smooth_chance,
+            inject=inject,
+            versus=versus,
+            random_positions=random_positions,
+            extra_views=_list(extra_views, "--extra-views"),
+            noise_patches=noise_patches,
+            noise_spread=noise_spread,
+            label_noise=label_noise,
+            classes=classes,
+            blocks=blocks,
+            view_energy=_list(view_energy, "--view-energy"),
+            noise_spectrum=_list(noise_spectrum, "--noise-spectrum"),
             engine=engine,
             compare=compare,
             seed=seed,

@@ -10,6 +10,7 @@ from featrace.arrays import Array
 from featrace.errors import InputError
 
 _LARGEST_SAMPLE = 2**28  # numbers
+_BINARY = 2
 
 
 class _Draw(Protocol):
@@ -25,7 +26,7 @@ class _Draw(Protocol):
 
 
 class MultiViewDataset(Dataset[tuple[Tensor, Tensor]]):
-    """A draw's samples, as (patches (P, d), label of +1 or -1).
+    """A draw's samples, as (patches (P, d), label of +1 or -1, or the class from 0).
 
     Draw with `explicit=True` to get all d coordinates, so that another seed's draw can serve as a
     test set. `compressed` admits other draws, whose fewer coordinates belong to that draw alone:
@@ -54,26 +55,40 @@ class MultiViewDataset(Dataset[tuple[Tensor, Tensor]]):
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         index = range(len(self))[index]
         patches = torch.as_tensor(self.draw.patches(index), dtype=self.dtype)
-        return patches, torch.tensor(self.draw.labels[index], dtype=self.dtype)
+        kind = self.dtype if self.draw.settings.classes == _BINARY else torch.long
+        return patches, torch.tensor(self.draw.labels[index], dtype=kind)
 
 
 class PatchNetwork(nn.Module):
     """F(x), the sum over channels c and patches p of psi(w_c . x_p): (..., P, d) to (...).
 
-    `filters` (C, d) are copied into `weight`, for example from `draw.filters`.
+    `filters` (C, d) are copied into `weight`, for example from `draw.filters`. With `classes` above
+    two, they are that many banks of filters in turn, and the output is (..., classes).
     """
 
     def __init__(
-        self, filters: Array | Tensor, q: float = 3.0, dtype: torch.dtype = torch.float32
+        self,
+        filters: Array | Tensor,
+        q: float = 3.0,
+        dtype: torch.dtype = torch.float32,
+        *,
+        classes: int = _BINARY,
     ) -> None:
         super().__init__()
         if not q >= 2:
             raise InputError(f"q takes a number from 2 up, not {q!r}.")
-        self.q = q
+        if classes < _BINARY or (classes > _BINARY and len(filters) % classes):
+            raise InputError(
+                f"{len(filters)} filters are not one equal bank for each of {classes} classes. "
+                "Pass the draw's filters with its settings.classes."
+            )
+        self.q, self.classes = q, classes
         self.weight = nn.Parameter(torch.as_tensor(filters, dtype=dtype).detach().clone())
 
     def forward(self, patches: Tensor) -> Tensor:
         z = patches @ self.weight.T
         clipped = z.clamp(-1, 1)
         psi = clipped * clipped.abs() ** (self.q - 1) / self.q + (z - clipped)
-        return psi.sum(dim=(-2, -1))
+        if self.classes == _BINARY:
+            return psi.sum(dim=(-2, -1))
+        return psi.reshape(*psi.shape[:-1], self.classes, -1).sum(dim=(-3, -1))

@@ -1,18 +1,15 @@
 """`featrace simulate multiview`."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, fields
 from typing import Literal
 
 import pandas as pd
 
-from featrace.errors import InputError
-from featrace.jobs.multiview import arms, findings, notes, tables
+from featrace.jobs.multiview import arms, findings, tables
+from featrace.jobs.multiview.request import read_request
 from featrace.jobs.publish import publish
 from featrace.runs.folder import PathLike, claim
 from featrace.runs.record import Run, new_run
-from featrace.theory.multiview import presets
-from featrace.theory.multiview.settings import Settings, whole_number
 
 
 def simulate_multiview(
@@ -21,6 +18,8 @@ def simulate_multiview(
     d: float | None = None,
     n: int | None = None,
     rho: Sequence[float] | None = None,
+    rare: float | None = None,
+    views: int | None = None,
     sigma_xi: float | None = None,
     patches: float | None = None,
     alpha: float | None = None,
@@ -37,9 +36,29 @@ def simulate_multiview(
     weight_decay: float | None = None,
     margin: float | None = None,
     steps: int | None = None,
-    stop: bool = True,
+    stop: bool | None = None,
+    batch_size: int | None = None,
+    momentum: float = 0.0,
+    permute: bool = False,
+    mixup: float = 0.0,
+    cutout: float = 0.0,
+    cutmix: float = 0.0,
+    block_mask: float = 0.0,
+    smooth: Sequence[float] | None = None,
+    smooth_chance: float = 1.0,
+    inject: float = 0.0,
+    random_positions: bool = False,
+    extra_views: Sequence[float] | None = None,
+    noise_patches: int = 1,
+    noise_spread: float = 0.0,
+    label_noise: float = 0.0,
+    classes: int = 2,
+    blocks: int | None = None,
+    view_energy: Sequence[float] | None = None,
+    noise_spectrum: Sequence[float] | None = None,
     engine: Literal["auto", "gram", "dense"] = "auto",
     compare: bool | None = None,
+    versus: str | Sequence[str] | None = None,
     seed: int = 0,
     out: PathLike | None = None,
     overwrite: bool = False,
@@ -48,36 +67,26 @@ def simulate_multiview(
 
     The summary's top level describes the training set asked for. `compare` also trains on the
     others (no augmentation, augmentation, K times more independent samples): always if True, never
-    if False, and by default on those that take no more than a few seconds.
+    if False, and by default on those that take no more than a few seconds. `versus` names methods
+    to train side by side over the same steps, as in "mixup,cutout=0.3" or "all". Every other
+    argument is the flag of the same name, and docs/multiview.md lists them.
     """
-    given = locals()
-    changes = {f.name: given[f.name] for f in fields(Settings) if given[f.name] is not None}
-    settings = presets.preset(preset, **changes)
-    seed = whole_number(seed, "seed", 0)
-    if compare not in (None, True, False):
-        raise InputError(f"compare takes True, False or None, not {compare!r}.")
-    plans, skipped = arms.plan(settings, engine, compare)
-
+    request = read_request(locals())
     with claim(out, overwrite) as folder:
         results, records = [], []
-        for plan in plans:
+        for plan in request.plans:
             with arms.fitting_threads(plan):
-                arm = arms.run(plan, seed)
-                if plan is plans[0]:
-                    analysis = findings.analyse(arm, seed, with_baselines=compare is not False)
-            results.append(findings.describe(arm))
-            records.append(tables.record(arm))
+                arm = arms.run(plan, request.seed)
+                if plan is request.plans[0]:
+                    analysis = findings.analyse(arm, request)
+                results.append(findings.describe(arm))
+                records.append(tables.record(arm))
             del arm  # Its Gram matrix would otherwise stay in memory beside the next one.
         run = new_run(
             "multiview",
-            settings={"preset": preset, **asdict(settings), "engine": engine, "compare": compare},
-            seed=seed,
-            findings={
-                **results[0],
-                **analysis,
-                "arms": sorted(results, key=lambda result: arms.NAMES.index(result["arm"])),
-                "notes": notes.collect(settings, results, analysis, skipped),
-            },
+            settings=request.recorded,
+            seed=request.seed,
+            findings=findings.summarise(request, results, analysis),
             tables={
                 name: pd.concat([record[name] for record in records], ignore_index=True)
                 for name in records[0]

@@ -8,11 +8,13 @@ from pathlib import Path
 
 from threadpoolctl import ThreadpoolController
 
+from featrace.jobs.multiview import methods
 from featrace.progress import announce, stage
-from featrace.theory.multiview import costs
-from featrace.theory.multiview.descent import Training, descend, start_engine
+from featrace.theory.multiview import costs, recipe
+from featrace.theory.multiview.descent import train_reporting
 from featrace.theory.multiview.evaluation import Errors, evaluate
 from featrace.theory.multiview.forecasts import forecast
+from featrace.theory.multiview.outcome import Training
 from featrace.theory.multiview.sampling import draw
 from featrace.theory.multiview.settings import Settings
 
@@ -60,21 +62,33 @@ class Arm:
     seconds: float
 
 
-def plan(settings: Settings, engine: str, compare: bool | None) -> tuple[list[Plan], list[Plan]]:
+def plan(
+    settings: Settings, engine: str, compare: bool | None, versus: tuple[str, ...] = ()
+) -> tuple[list[Plan], list[Plan]]:
     """The arms to run, with the one asked for first; and those left out for their cost."""
-    name = "augmented" if settings.augment else "copies" if settings.permuted else "none"
+    name = "+".join(methods.in_use(settings)) or "none"
     plans, skipped = [_plan(name, settings, engine)], []
     _check_memory(plans[0])
-    if compare is False or settings.views == 1:
+    if compare is False and not versus:
         return plans, []
-    plain = replace(settings, augment=False, copies=None)
-    others = {
-        "none": plain,
-        "augmented": replace(plain, augment=True),
-        "independent": replace(plain, n=settings.n * settings.views),
-    }
+    plain = methods.without_augmentation(settings)
+    for written in versus:
+        other = _plan(written, methods.with_method(plain, written), engine)
+        if other.settings not in [each.settings for each in plans]:
+            _check_memory(other)
+            # The arm asked for may have this method at another strength.
+            plans.append(replace(other, name=f"{name} (usual)") if written == name else other)
+
+    others = {"none": plain}
+    # The paper's two arms take long over a budget of steps, so there they must be asked for.
+    on_a_budget = bool(versus or recipe.late_methods(settings))
+    if settings.views > 1 and (compare or not on_a_budget):
+        others["augmented"] = replace(plain, augment=True)
+        others["independent"] = replace(plain, n=settings.n * settings.views)
+    elif compare is False or not on_a_budget:
+        return plans, []
     for other in (_plan(key, value, engine) for key, value in others.items() if key != name):
-        if compare:
+        if compare or versus:
             _check_memory(other)
             plans.append(other)
         elif other.seconds <= _SIDE_SECONDS and other.bytes <= min(_SIDE_BYTES, _memory()):
@@ -92,7 +106,7 @@ def run(plan: Plan, seed: int) -> Arm:
     with stage(f"Training arm {plan.name!r}", max(plan.expected_steps, 1)) as advance:
         start = time.perf_counter()
         drawn = draw(plan.settings, seed, explicit=plan.engine == "dense")
-        training = descend(drawn, start_engine(drawn, plan.engine), advance)
+        training = train_reporting(drawn, plan.engine, advance)
         seconds = time.perf_counter() - start
     return Arm(plan, training, evaluate(training, seed), seconds)
 

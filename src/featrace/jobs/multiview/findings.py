@@ -1,16 +1,21 @@
 """What the summary says of each arm, and of the one that was asked for."""
 
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
 
 from featrace.arrays import Array
+from featrace.jobs.multiview import arms, methods, notes
 from featrace.jobs.multiview.arms import Arm
+from featrace.jobs.multiview.request import Request
+from featrace.theory.multiview import recipe
 from featrace.theory.multiview.baselines import fit_baselines
 from featrace.theory.multiview.conditions import Condition, check_assumption_2, check_lemma_1
-from featrace.theory.multiview.descent import Training
-from featrace.theory.multiview.forecasts import forecast, forecast_draw
+from featrace.theory.multiview.draws import Draw
+from featrace.theory.multiview.evaluation import snapshot_errors
+from featrace.theory.multiview.forecasts import forecast, forecast_draw, rescued_at
+from featrace.theory.multiview.outcome import Training
+from featrace.theory.multiview.settings import Settings
 
 # Past these sizes the baselines would cost more than the training.
 _BASELINE_SAMPLES = 1000
@@ -19,19 +24,34 @@ _BASELINE_NUMBERS = 5_000_000
 _FITS = ("view", "noise", "spurious", "nothing")
 
 
+def summarise(
+    request: Request, results: list[dict[str, Any]], analysis: dict[str, Any]
+) -> dict[str, Any]:
+    """The run's findings, from `describe` of each arm and `analyse` of the first."""
+    places = {name: place for place, name in enumerate(arms.NAMES)}
+    return {
+        **results[0],
+        **analysis,
+        "arms": sorted(results, key=lambda result: places.get(result["arm"], len(places))),
+        "notes": notes.collect(request.settings, results, analysis, request.skipped),
+    }
+
+
 def describe(arm: Arm) -> dict[str, Any]:
     training, errors, settings = arm.training, arm.errors, arm.plan.settings
-    minor = np.delete(errors.by_view, np.argmax(settings.rho))
     fitted_by = training.fitted_by
     return {
         "arm": arm.plan.name,
+        "title": methods.title(settings),
         "view_error": errors.by_view,
         "train_accuracy": training.train_accuracy,
         "steps": training.steps,
         "seconds": arm.seconds,
         "status": training.status,
         "test_error": errors.overall,
-        "minor_view_error": minor.mean() if minor.size else None,
+        "minor_view_error": _minor_mean(settings, errors.by_view),
+        "minor_views_learned": _minor_mean(settings, ~np.isnan(training.learned_at)),
+        "at_margin": _at_margin(arm),
         "test_points": errors.points,
         "least_margin": training.margins.min(),
         "margin_reached_at": training.margin_reached_at,
@@ -44,31 +64,63 @@ def describe(arm: Arm) -> dict[str, Any]:
     }
 
 
-def analyse(arm: Arm, seed: int, *, with_baselines: bool) -> dict[str, Any]:
-    """The forecasts, the theorems' conditions and the baselines."""
+def analyse(arm: Arm, request: Request, recursion: Training | None = None) -> dict[str, Any]:
+    """The forecasts, the theorems' conditions and the baselines.
+
+    `recursion` is `forecast_draw` of the arm's draw, if that is known already.
+    """
     drawn = arm.training.draw
-    closed, recursion = forecast(drawn.settings), forecast_draw(drawn)
+    closed, papers_data = forecast(drawn.settings), not recipe.richer_data(drawn.settings)
     small = (
         len(drawn.labels) <= _BASELINE_SAMPLES
         and drawn.settings.listed_patches <= _BASELINE_PATCHES
         and drawn.order * drawn.vectors.size <= _BASELINE_NUMBERS
     )
+    with_baselines = request.with_baselines and small and papers_data
     with np.errstate(all="ignore"):
-        baselines = fit_baselines(drawn, seed) if with_baselines and small else ()
+        baselines = fit_baselines(drawn, request.seed) if with_baselines else ()
+    lemma_1 = check_lemma_1(drawn) if papers_data else ()
     return {
         "forecast": {
-            **asdict(closed),
+            **vars(closed),
             "learned": closed.learned,
-            "from_draw": {
-                "learned": ~np.isnan(recursion.learned_at),
-                "learned_at": [_step(step) for step in recursion.learned_at],
-                "stop_at": recursion.margin_reached_at,
-            },
+            "minor_chance": _minor_mean(drawn.settings, closed.chance),
+            "from_draw": _from_draw(drawn, recursion),
         },
-        "lemma_1": [_condition(condition) for condition in check_lemma_1(drawn)],
+        "lemma_1": [_condition(condition) for condition in lemma_1],
         "assumption_2": [_condition(ratio) for ratio in check_assumption_2(drawn.settings)],
         "baselines": baselines,
     }
+
+
+def _from_draw(drawn: Draw, recursion: Training | None) -> dict[str, Any] | None:
+    """Over a budget of steps the recursion would only repeat the run, so a formula stands in."""
+    if not recipe.late_methods(drawn.settings):
+        recursion = recursion or forecast_draw(drawn)
+        learned_at, stop_at = recursion.learned_at, recursion.margin_reached_at
+        learned = ~np.isnan(learned_at)
+    elif not drawn.settings.stop and (steps := rescued_at(drawn)) is not None:
+        learned_at, learned, stop_at = steps, steps <= drawn.settings.steps, None
+    else:
+        return None
+    return {"learned": learned, "learned_at": list(map(_step, learned_at)), "stop_at": stop_at}
+
+
+def _at_margin(arm: Arm) -> dict[str, Any] | None:
+    """The test error when every clean sample first had its margin, where the theorems stop."""
+    training, errors = arm.training, arm.errors
+    if training.at_margin is None:
+        return None
+    if training.at_margin.step != training.steps:
+        errors = snapshot_errors(arm.plan.settings, training.at_margin, training.draw.seed)
+    minor = _minor_mean(arm.plan.settings, errors.by_view)
+    return {"test_error": errors.overall, "minor_view_error": minor}
+
+
+def _minor_mean(settings: Settings, by_view: Array) -> float | None:
+    """The mean over all but the most frequent view."""
+    minor = np.delete(by_view, np.argmax(settings.rho))
+    return float(minor.mean()) if minor.size else None
 
 
 def _view(arm: Arm, view: int, fitted_by: Array) -> dict[str, Any]:
@@ -122,8 +174,8 @@ def _count_fits(fitted_by: Array) -> dict[str, int]:
 
 
 def _condition(condition: Condition) -> dict[str, Any]:
-    return {**asdict(condition), "holds": condition.holds}
+    return {**vars(condition), "holds": condition.holds}
 
 
 def _step(step: float) -> int | None:
-    return None if np.isnan(step) else int(step)
+    return int(step) if np.isfinite(step) else None

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from featrace.jobs.multiview.arms import Plan
+from featrace.theory.multiview import recipe
 from featrace.theory.multiview.settings import Settings
+from featrace.theory.multiview.values import flag
 
 _UNRESOLVED_STEPS = 3
 
@@ -14,7 +16,9 @@ def collect(
 ) -> list[str]:
     notes = [note for result in results for note in _about_training(settings, result)]
     notes += _about_settings(settings, results)
-    notes += _about_conditions(analysis)
+    notes += _about_methods(settings, analysis["forecast"])
+    if not recipe.richer_data(settings):
+        notes += _about_conditions(analysis)
     notes += [
         f"Arm {plan.name!r} was left out: it would take about {plan.seconds:,.0f} s and "
         f"{plan.bytes / 2**30:,.1f} GiB. Pass --compare to run it."
@@ -27,6 +31,11 @@ def _about_training(settings: Settings, result: dict[str, Any]) -> Iterator[str]
     arm, steps = f"Arm {result['arm']!r}", result["steps"]
     if result["status"] == "diverged":
         yield f"{arm} diverged: its loss grew, so its figures mean nothing. Lower --eta."
+    elif result["status"] == "step-cap" and _may_hold_margins_down(result):
+        yield (
+            f"{arm} ended with a least margin of {result['least_margin']:.2g} on the clean "
+            "samples. It trains on altered ones, so more steps need not raise that."
+        )
     elif result["status"] == "step-cap":
         way_out = "Pass --compare to lift this arm's cap."
         if steps == settings.steps:
@@ -43,12 +52,39 @@ def _about_training(settings: Settings, result: dict[str, Any]) -> Iterator[str]
         )
 
 
+def _may_hold_margins_down(result: dict[str, Any]) -> bool:
+    return any(name in result["arm"].replace("-", "_") for name in recipe.LATE_METHODS)
+
+
+def _about_methods(settings: Settings, forecast: dict[str, Any]) -> Iterator[str]:
+    late = recipe.late_methods(settings)
+    if late and settings.stop:
+        yield (
+            f"{flag(late[0])} goes on acting after the margin, where this run stopped. "
+            "Leave out --stop to see what it does."
+        )
+    elif late and forecast["from_draw"] is not None:
+        awaited = [step or 0 for step in forecast["from_draw"]["learned_at"]]
+        if max(awaited) > settings.steps:
+            yield (
+                f"The last view is forecast to be learned near step {max(awaited):,}, after this "
+                "run's end. Raise --steps or --eta to see it."
+            )
+    if left_out := forecast["left_out"]:
+        yield (
+            f"No formula covers {' or '.join(map(flag, left_out))}, so the forecast from the "
+            "settings is for the same run without. The simulation is exact all the same."
+        )
+    if settings.random_positions and not (settings.mixup or settings.cutmix):
+        yield "--random-positions matters only to Mixup and CutMix, which pair patches by position."
+
+
 def _about_settings(settings: Settings, results: list[dict[str, Any]]) -> Iterator[str]:
     if rounded := [result["d"] for result in results if result["d"] != settings.d]:
-        yield (
-            f"Augmentation rotates blocks of K = {settings.views} coordinates, so with it d was "
-            f"rounded up from {settings.d:,} to {rounded[0]:,}."
-        )
+        reason = f"Augmentation rotates blocks of K = {settings.views} coordinates, so with it"
+        if settings.blocks > 1 or rounded[0] % settings.views:
+            reason = "The blocks of coordinates are equal, so"
+        yield f"{reason} d was rounded up from {settings.d:,} to {rounded[0]:,}."
     if (settings.alpha or settings.sigma_zeta) and settings.patches == 2:
         yield "--alpha and --sigma-zeta had no effect: background noise needs --patches above 2."
     if settings.views == 1:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.jobs.multiview.arms import Arm
+from featrace.theory.multiview.evaluation import error_curve
 
 
 def record(arm: Arm) -> dict[str, pd.DataFrame]:
@@ -27,14 +28,28 @@ def record(arm: Arm) -> dict[str, pd.DataFrame]:
         "train_accuracy": training.accuracies,
     }
     named = {"race": _race(arm), "samples": pd.DataFrame(samples), "curve": pd.DataFrame(curve)}
+    named["errors"] = _errors(arm)
     return {name: table.assign(arm=arm.plan.name) for name, table in named.items()}
+
+
+def _errors(arm: Arm) -> pd.DataFrame:
+    curve = error_curve(arm.training, arm.training.draw.seed)
+    steps, views = curve.by_view.shape
+    return pd.DataFrame(
+        {
+            "step": np.repeat(curve.steps, views),
+            "view": np.tile(np.arange(1, views + 1), steps),
+            "error": curve.by_view.ravel(),
+            "test_points": np.repeat(curve.points, views),
+        }
+    )
 
 
 def _race(arm: Arm) -> pd.DataFrame:
     """A row for each basis vector and checkpoint. `view` is 0 for a spurious direction."""
     training, drawn = arm.training, arm.training.draw
     views, samples = drawn.settings.views, len(drawn.labels)
-    directions = drawn.features - views
+    directions = drawn.directions
     runners = pd.DataFrame(
         {
             "feature": [

@@ -13,7 +13,7 @@ from featrace.jobs.sweep.cells import Outcome
 from featrace.jobs.sweep.engine import Execution, run_cells
 from featrace.jobs.sweep.grid import Point, expand
 from featrace.jobs.sweep.journal import open_work
-from featrace.jobs.sweep.spec import Spec, read_spec
+from featrace.jobs.sweep.spec import Boundary, Spec, read_spec
 from featrace.jobs.sweep.tables import axis_columns, means_table, numeric_metrics, results_tables
 from featrace.runs.folder import PathLike, claim
 from featrace.runs.record import Run, new_run
@@ -22,9 +22,11 @@ from featrace.runs.record import Run, new_run
 _HEADLINES = {
     "audit": ("validation_accuracy",),
     "forecast": ("best_risk", "best_step"),
-    "simulate multiview": ("test_error", "minor_view_error", "steps"),
+    "simulate multiview": ("test_error", "minor_view_error", "minor_views_learned", "steps"),
     "simulate teacher-student": ("test_error.min", "test_error.last"),
 }
+# Where a rare view has an even chance of being learned.
+_BOUNDARIES = {"simulate multiview": Boundary("forecast.minor_chance", 0.5)}
 _SHOWN_METRICS = 6
 _SHOWN_MEANS = 12
 _SHOWN_FAILURES = 5
@@ -47,7 +49,7 @@ def sweep(
     are reused unless `fresh`. The tables are `results`, `means` and `series`.
     """
     plan = read_spec(spec, seed)
-    execution = Execution(workers, scheduler, plan.threads)
+    execution = Execution(workers, scheduler, plan.threads, plan.batch)
     points, repeats = expand(plan)
     with claim(out, overwrite or (not fresh and _sweeps_same_job(out, plan))) as folder:
         work, earlier = open_work(folder, fresh)
@@ -106,6 +108,7 @@ def _record(
         "reused": reused,
         "axes": axes,
         "metrics": metrics,
+        "boundary": _boundary(plan, results, axes, notes),
         "first_means": means[means["metric"].isin(metrics[:1])]
         .head(_SHOWN_MEANS)
         .to_dict("records"),
@@ -125,6 +128,22 @@ def _record(
         findings=findings,
         tables={"results": results, "means": means, "series": series},
     )
+
+
+def _boundary(
+    plan: Spec, results: pd.DataFrame, axes: Sequence[str], notes: list[str]
+) -> dict[str, Any] | None:
+    """The line to draw over the heat maps, and the settings that its forecast leaves out."""
+    boundary = plan.boundary or _BOUNDARIES.get(plan.job.name)
+    available = numeric_metrics(results, axes)
+    if boundary is None or boundary.metric not in available:
+        if plan.boundary and available:
+            name = plan.boundary.metric
+            notes.append(f"No cell gave a number called {name!r}. {nearest_names(name, available)}")
+        return None
+    is_forecast = plan.boundary is None
+    left_out = results.filter(like="forecast.left_out.").stack().dropna() if is_forecast else ()
+    return {**vars(boundary), "is_forecast": is_forecast, "left_out": sorted(set(left_out))}
 
 
 def _shown_metrics(

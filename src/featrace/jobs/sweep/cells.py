@@ -85,6 +85,8 @@ def killed(cell: Cell) -> Outcome:
 
 
 def _stored(value: Any) -> Any:
+    if value is None or type(value) in (bool, int, float):
+        return value
     if isinstance(value, Run):
         return {name: item for name, item in value.summary.items() if name not in _BOOKKEEPING}
     if isinstance(value, Mapping):

@@ -9,6 +9,7 @@ from typing import Any
 from joblib import cpu_count
 
 from featrace.errors import InputError
+from featrace.jobs.sweep.batches import pack
 from featrace.jobs.sweep.cells import Cell, Outcome, run_cell
 from featrace.jobs.sweep.cluster import run_on_cluster
 from featrace.jobs.sweep.journal import appending
@@ -18,11 +19,15 @@ from featrace.progress import stage
 
 @dataclass(frozen=True)
 class Execution:
-    """`workers` processes (None: one a core; 0: this process), or a Dask `scheduler`."""
+    """`workers` processes (None: one a core; 0: this process), or a Dask `scheduler`.
+
+    With `batch`, small cells run together where their job can do that.
+    """
 
     workers: int | None = None
     scheduler: Any = None
     threads: int | None = None
+    batch: bool = True
 
     def __post_init__(self) -> None:
         if self.workers is not None and self.scheduler is not None:
@@ -51,7 +56,7 @@ def run_cells(
     with (
         stage(f"Running {len(waiting):,} of {len(cells):,} cells", len(waiting)) as advance,
         appending(work) as record,
-        closing(_arrivals(list(waiting.values()), place, execution)) as arrivals,
+        closing(_outcomes(list(waiting.values()), place, execution)) as arrivals,
     ):
         for outcome in arrivals:
             outcomes[outcome.key] = replace(outcome, code=codes[waiting[outcome.key].job.name])
@@ -59,6 +64,26 @@ def run_cells(
                 record(outcomes[outcome.key])
             advance(1)
     return outcomes
+
+
+def _outcomes(
+    cells: Sequence[Cell], work: Path | None, execution: Execution
+) -> Generator[Outcome, None, None]:
+    """The cells of a batch that fails run again one by one, so that only the guilty one fails."""
+    each_workers_share = -(-len(cells) // max(1, execution.processes))
+    batches, alone = pack(cells, each_workers_share if execution.batch else 1)
+    by_key = {batch.cell.key: batch for batch in batches}
+    again: list[Cell] = []
+    with closing(_arrivals([*(b.cell for b in batches), *alone], work, execution)) as arrivals:
+        for outcome in arrivals:
+            if (batch := by_key.get(outcome.key)) is None:
+                yield outcome
+            elif outcome.failure is None:
+                yield from batch.unpack(outcome)
+            else:
+                again += batch.members
+    if again:
+        yield from _arrivals(again, work, execution)
 
 
 def _arrivals(

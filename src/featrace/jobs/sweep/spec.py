@@ -13,11 +13,19 @@ from featrace.jobs.sweep.job import COMMANDS, Job, find_job
 from featrace.jobs.sweep.signature import Signature, read_signature
 from featrace.runs.folder import PathLike
 
-_KEYS = ("job", "seeds", "metrics", "threads", "settings", "grid")
+_KEYS = ("job", "seeds", "metrics", "boundary", "threads", "batch", "settings", "grid")
 # Names from other tools' specs, which spelling alone would not lead to the right key.
 _SYNONYMS = dict.fromkeys(("fixed", "base", "params", "args", "defaults", "options"), "settings")
 _SYNONYMS |= dict.fromkeys(("command", "function", "program"), "job")
 _MAX_SEEDS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The line on a heat map where the mean of `metric` crosses `level`."""
+
+    metric: str
+    level: float
 
 
 @dataclass(frozen=True)
@@ -32,6 +40,8 @@ class Spec:
     metrics: tuple[str, ...]
     threads: int | None
     folders: tuple[Path, ...]
+    boundary: Boundary | None
+    batch: bool
 
 
 def read_spec(spec: PathLike | Mapping[str, Any], first_seed: int = 0) -> Spec:
@@ -91,7 +101,11 @@ def _checked(entries: dict[str, Any], folders: tuple[Path, ...], first_seed: int
         if len(seeds) > 1:
             raise InputError(f"{job.name} takes no seed, so its runs would not differ. Drop seeds.")
         seeds = ()
-    return Spec(job, signature, settings, grid, seeds, _metrics(entries), threads, folders)
+    batch = entries.get("batch", True)
+    if not isinstance(batch, bool):
+        raise InputError(f"batch takes true or false, not {batch!r}.")
+    metrics, boundary = _metrics(entries), _boundary(entries.get("boundary"))
+    return Spec(job, signature, settings, grid, seeds, metrics, threads, folders, boundary, batch)
 
 
 def _as_toml(value: Any, name: str) -> Any:
@@ -150,6 +164,17 @@ def _seeds(seeds: Any, first: int) -> tuple[int, ...]:
     raise InputError(
         f"seeds takes a count from 1 to {_MAX_SEEDS:,} or a list of whole numbers from 0, "
         f"not {seeds!r}."
+    )
+
+
+def _boundary(table: Any) -> Boundary | None:
+    match table:
+        case None:
+            return None
+        case {"metric": str(metric), "level": int(level) | float(level), **others} if not others:
+            return Boundary(metric, level)
+    raise InputError(
+        f'boundary takes a result and a level, as in {{metric = "gap", level = 0}}, not {table!r}.'
     )
 
 

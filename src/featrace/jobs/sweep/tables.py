@@ -85,16 +85,15 @@ def means_table(results: pd.DataFrame, axes: Sequence[str]) -> pd.DataFrame:
     groups = [results[axis] for axis in axes] or [np.zeros(len(results))]
     setting = results.groupby(groups, sort=False, dropna=False).ngroup()
     places = results.loc[~setting.duplicated(), list(axes)].reset_index(drop=True)
-    parts = []
-    for metric in numeric_metrics(results, axes):
-        values = results[metric].astype(float).groupby(setting, sort=False)
-        count, mean, sd = (values.agg(how).to_numpy() for how in ("count", "mean", "std"))
-        half = stdtrit(count - 1, 0.975) * sd / np.sqrt(np.maximum(count, 1))
-        figures = (metric, count, mean, sd, mean - half, mean + half)
-        parts.append(places.assign(**dict(zip(STATISTICS, figures, strict=True))))
-    return (
-        pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=[*axes, *STATISTICS])
-    )
+    metrics = numeric_metrics(results, axes)
+    if not metrics:
+        return pd.DataFrame(columns=[*axes, *STATISTICS])
+    values = pd.DataFrame(results[metrics].to_numpy(float)).groupby(setting.to_numpy(), sort=False)
+    count, mean, sd = (values.agg(how).to_numpy().T.ravel() for how in ("count", "mean", "std"))
+    half = stdtrit(count - 1, 0.975) * sd / np.sqrt(np.maximum(count, 1))
+    figures = (np.repeat(metrics, len(places)), count, mean, sd, mean - half, mean + half)
+    rows = places.take(np.tile(np.arange(len(places)), len(metrics))).reset_index(drop=True)
+    return rows.assign(**dict(zip(STATISTICS, figures, strict=True)))
 
 
 def _named(items: list[Any]) -> bool:

@@ -1,16 +1,19 @@
 """The multi-view report: the arms side by side."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from featrace.report.figures import COLOURS, GREY, embed, legend_below, panel
 from featrace.report.race import race_plot
+from featrace.report.surfaces import log_steps
 from featrace.runs.record import Run
 
 _VIEWS_DRAWN = 6
+_LONG_RUN = 5  # times the steps to the margin
 _TITLES = {
     "none": "No augmentation",
     "copies": "Partial augmentation",
@@ -19,30 +22,89 @@ _TITLES = {
 }
 
 
+class _Style(NamedTuple):
+    title: str
+    colour: str
+
+
 def context(run: Run) -> dict[str, Any]:
     rho = np.array(run["settings"]["rho"])
     by_frequency = np.argsort(-rho, kind="stable") + 1
     spread = np.linspace(0, len(rho) - 1, min(len(rho), _VIEWS_DRAWN)).round().astype(int)
     shown = sorted(by_frequency[spread])
     sound = [arm for arm in run["arms"] if arm["status"] != "diverged"]
+    titles = _titles(run)
+    # An arm has one colour in every figure.
+    colours = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(titles)}
+    if len(titles) > len(COLOURS):
+        colours["none"] = "black"
+    styles = {arm["arm"]: _Style(titles[arm["arm"]], colours[arm["arm"]]) for arm in sound}
+    dominant, through_time = by_frequency[0], run.tables.get("errors")
+    chance, curves = 1 - 1 / run["settings"].get("classes", 2), []
+    if through_time is not None and run["status"] != "diverged":
+        curves.append(_view_curves(through_time, run.summary, shown, titles[run["arm"]]))
+    if through_time is not None and len(sound) > 1:
+        curves.append(_arm_curves(through_time, styles, dominant))
     return {
-        "titles": _TITLES,
+        "titles": titles,
+        "curves": curves,
         "all_views_drawn": len(shown) == len(rho),
-        "races": [(arm, _race(run.race, arm["arm"], shown, by_frequency[0])) for arm in sound],
-        "errors": _errors(sound) if sound else None,
-        "fits": _fits(run, by_frequency[0]) if run["status"] != "diverged" else None,
+        "races": [
+            (arm, _race(run.race, arm, titles[arm["arm"]], shown, dominant)) for arm in sound
+        ],
+        "errors": _errors(sound, styles, chance) if sound else None,
+        "fits": _fits(run, titles[run["arm"]], dominant) if run["status"] != "diverged" else None,
     }
 
 
-def _race(race: pd.DataFrame, arm: str, shown: list[int], dominant: int) -> str:
-    rows = race[race["arm"] == arm]
+def _titles(run: Run) -> dict[str, str]:
+    """The first release saved no titles, and had only the paper's arms."""
+    titles = {arm["arm"]: arm.get("title") or _TITLES[arm["arm"]] for arm in run["arms"]}
+    return titles | {name: _TITLES[name] for name in titles if name == "independent"}
+
+
+def _view_curves(
+    errors: pd.DataFrame, arm: dict[str, Any], shown: list[int], title: str
+) -> tuple[str, str]:
+    rows = errors[errors["arm"] == arm["arm"]]
+    axes = panel("step", "test error", f"{title}: each view", height=3.7)
+    for view in shown:
+        own = rows[rows["view"] == view]
+        axes.plot(own["step"], own["error"], marker="o" * (len(own) == 1), label=f"view {view}")
+    if arm["margin_reached_at"] is not None:
+        axes.axvline(arm["margin_reached_at"], color=GREY, linestyle="--", label="margin reached")
+    return "views", _finish_curves(axes, rows["step"])
+
+
+def _arm_curves(errors: pd.DataFrame, styles: dict[str, _Style], dominant: int) -> tuple[str, str]:
+    minor = errors[errors["view"] != dominant]
+    rows, which = (errors, "Test error") if minor.empty else (minor, "The minor views")
+    axes = panel("step", "test error", f"{which}, by training", height=3.7 + 0.08 * len(styles))
+    for name, style in styles.items():
+        curve = rows[rows["arm"] == name].groupby("step")["error"].mean()
+        axes.plot(curve.index, curve, color=style.colour, label=style.title)
+    return "arms", _finish_curves(axes, rows["step"])
+
+
+def _finish_curves(axes: Axes, steps: pd.Series) -> str:
+    log_steps(axes, steps)
+    axes.set_ylim(bottom=-0.02)
+    legend_below(axes)
+    return embed(axes)
+
+
+def _race(
+    race: pd.DataFrame, arm: dict[str, Any], title: str, shown: list[int], dominant: int
+) -> str:
+    rows = race[race["arm"] == arm["arm"]]
     order = [*(f"view {view}" for view in shown), "spurious"]
     axes = race_plot(
         rows[rows["feature"].isin(order)],
-        title=_TITLES[arm],
+        title=title,
         ylabel="largest alignment",
         order=order,
-        log_steps=False,
+        # On a linear axis, a long run would hide the race at its start.
+        log_steps=arm["steps"] > _LONG_RUN * (arm["margin_reached_at"] or arm["steps"]),
     )
     noise = rows[rows["kind"] == "noise"]
     for label, chosen, style in (
@@ -64,25 +126,25 @@ def _race(race: pd.DataFrame, arm: str, shown: list[int], dominant: int) -> str:
     return embed(axes)
 
 
-def _errors(arms: list[dict[str, Any]]) -> str:
-    axes = panel("view", "test error", "Test error on each view")
+def _errors(arms: list[dict[str, Any]], styles: dict[str, _Style], chance: float) -> str:
+    axes = panel("view", "test error", "Test error on each view", 3.3 + 0.08 * len(arms))
     views = np.arange(1, len(arms[0]["view_error"]) + 1)
     width = 0.8 / len(arms)
     for index, arm in enumerate(arms):
         places = views + (index - (len(arms) - 1) / 2) * width
-        colour = COLOURS[list(_TITLES).index(arm["arm"])]
+        title, colour = styles[arm["arm"]]
         axes.vlines(places, 0, arm["view_error"], color=colour)
-        axes.plot(places, arm["view_error"], "o", color=colour, label=_TITLES[arm["arm"]])
-    axes.axhline(0.5, color=GREY, linestyle=":", linewidth=1)
+        axes.plot(places, arm["view_error"], "o", color=colour, label=title)
+    axes.axhline(chance, color=GREY, linestyle=":", linewidth=1)
     axes.set_xticks(views[:: 1 + len(views) // 16])
     legend_below(axes)
     return embed(axes)
 
 
-def _fits(run: Run, dominant: int) -> str:
+def _fits(run: Run, training: str, dominant: int) -> str:
     samples = run.tables["samples"]
     samples = samples[samples["arm"] == run["arm"]]
-    title = f"{_TITLES[run['arm']]}: what fitted each sample"
+    title = f"{training}: what fitted each sample"
     axes = panel("margin from its view", "margin from its noise", title)
     for label, chosen in (
         (f"view {dominant}", samples["view"] == dominant),

@@ -8,11 +8,14 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from featrace.report.figures import COLOURS, embed, legend_below, literal, panel
+from featrace.report.heat_map import draw_boundary, draw_heat_map
 from featrace.runs.record import Run
 
 _MAX_ROWS = 200
 _MAX_FIGURES = 12
 _MAX_NAMES = 24
+_MAX_MAPS = 12
+_MAP_AXES = 2
 
 
 def context(run: Run) -> dict[str, Any]:
@@ -27,7 +30,10 @@ def context(run: Run) -> dict[str, Any]:
     }
     columns = [rows.head(_MAX_ROWS).to_dict("records") for rows in by_metric.values()]
     failed = results[results["status"] == "failed"].drop_duplicates("failure").head(5)
+    maps, hidden_maps = _heat_maps(run, by_metric, varied)
     return {
+        "maps": maps,
+        "hidden_maps": hidden_maps,
         "figures": {name: embed(plot) for name, (plot, _) in plots.items()},
         "hidden_lines": max((hidden for _, hidden in plots.values()), default=0),
         "rows": list(zip(*columns, strict=True)),
@@ -38,6 +44,59 @@ def context(run: Run) -> dict[str, Any]:
             for row in failed.to_dict("records")
         ],
     }
+
+
+def _heat_maps(
+    run: Run, by_metric: dict[str, pd.DataFrame], varied: Sequence[str]
+) -> tuple[list[dict[str, Any]], int]:
+    """The two longest axes span a map, with one map for each metric and setting of the others."""
+    if len(varied) < _MAP_AXES or not by_metric:
+        return [], 0
+    means, boundary = run.tables["means"], run.summary.get("boundary")
+    longest = sorted(
+        varied, key=lambda axis: (not _is_numeric(means[axis]), -means[axis].nunique())
+    )
+    across, up = sorted(longest[:_MAP_AXES], key=varied.index)
+    others = longest[_MAP_AXES:]
+    forecast = None
+    if boundary and _is_numeric(means[across]) and _is_numeric(means[up]):
+        # Every metric has the same settings in the same order.
+        forecast = means.loc[means["metric"] == boundary["metric"], "mean"].to_numpy()
+    wanted = [
+        (metric, part, (rows["mean"].min(), rows["mean"].max()))
+        for metric, rows in by_metric.items()
+        if rows["mean"].notna().any()
+        for part in _split(rows.assign(_boundary=forecast), others)
+    ]
+    maps = []
+    for metric, part, limits in wanted[:_MAX_MAPS]:
+        plot = panel(across, up, _describe(part.head(1).to_dict("records")[0], others), 3.7)
+        mesh = draw_heat_map(plot, _grid(part, "mean", across, up), limits)
+        plot.figure.colorbar(mesh, label=literal(metric))
+        crossed = None
+        if boundary and forecast is not None:
+            crossed = draw_boundary(plot, _grid(part, "_boundary", across, up), boundary["level"])
+        maps.append({"uri": embed(plot), "metric": metric, "crossed": crossed})
+    return maps, len(wanted) - len(maps)
+
+
+def _split(rows: pd.DataFrame, axes: Sequence[str]) -> list[pd.DataFrame]:
+    if not axes:
+        return [rows]
+    return [part for _, part in rows.groupby(list(axes), sort=False, dropna=False)]
+
+
+def _grid(rows: pd.DataFrame, column: str, across: str, up: str) -> pd.DataFrame:
+    """Numbers are sorted, and anything else keeps the spec's order."""
+    (y, index), (x, columns) = (
+        pd.factorize(rows[axis], sort=True)
+        if _is_numeric(rows[axis])
+        else pd.factorize(rows[axis].map(str))
+        for axis in (up, across)
+    )
+    values = np.full((len(index), len(columns)), np.nan)
+    values[y, x] = rows[column]
+    return pd.DataFrame(values, index, columns)
 
 
 def _failure(row: dict[str, Any]) -> str:
@@ -64,9 +123,7 @@ def _plot(rows: pd.DataFrame, metric: str, axes: Sequence[str]) -> tuple[Axes, i
     numeric = _is_numeric(rows[across])
     position, names = pd.factorize(rows[across].map(str))
     x = rows[across].astype(float) if numeric else pd.Series(position, index=rows.index)
-    lines = (
-        [line for _, line in rows.groupby(others, sort=False, dropna=False)] if others else [rows]
-    )
+    lines = _split(rows, others)
     shown = lines[: len(COLOURS)]
     for index, line in enumerate(shown):
         line = line.loc[x[line.index].sort_values().index]

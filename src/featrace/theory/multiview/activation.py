@@ -11,11 +11,22 @@ def activate(z: Array, q: float) -> tuple[Array, Array]:
     psi'(z) = min(|z|, 1)^(q-1), and psi(z) = psi'(z) (z - (1 - 1/q) clip(z)) on all three branches.
     q = 1 gives the linear model.
     """
+    slopes, factors = _factors(z, q)
+    return np.einsum("c...,c...->...", slopes, factors), slopes
+
+
+def activate_rows(z: Array, q: float) -> tuple[Array, Array]:
+    """`activate` for arrays whose channels are the last axis."""
+    slopes, factors = _factors(z, q)
+    return np.einsum("...c,...c->...", slopes, factors), slopes
+
+
+def _factors(z: Array, q: float) -> tuple[Array, Array]:
     clipped = z.clip(-1.0, 1.0)
     slopes = _absolute_power(clipped, q - 1)
     clipped *= 1 / q - 1
     clipped += z
-    return np.einsum("c...,c...->...", slopes, clipped), slopes
+    return slopes, clipped
 
 
 def _absolute_power(z: Array, exponent: float) -> Array:

@@ -38,6 +38,13 @@ class Background:
             return self.counts * np.float64(self.alpha) ** degree
         return _sum_by_view(self.views, self.alphas**degree, self.counts.shape[1])
 
+    def listed(self, sample: int) -> tuple[Array, Array]:
+        """k_p and alpha_p of each of one sample's patches. Counted ones come in order of view."""
+        if self.views is None or self.alphas is None:
+            views = np.repeat(np.arange(self.counts.shape[1]), self.counts[sample].astype(int))
+            return views, np.full(len(views), self.alpha)
+        return self.views[:, sample], self.alphas[:, sample]
+
     def copied(self, samples: Array, places: Array) -> "Background":
         """The background of T^places[j] of sample samples[j], for each j."""
         order = self.counts.shape[1]

@@ -14,6 +14,7 @@ from featrace.theory.multiview.background import sample_background
 from featrace.theory.multiview.draws import Draw
 from featrace.theory.multiview.evaluation import Errors, count_errors, filter_errors
 from featrace.theory.multiview.objective import Objective
+from featrace.theory.multiview.recipe import require_papers_data
 from featrace.theory.multiview.sampling import stream
 
 _TENSOR_PAIRS = 1000
@@ -31,6 +32,7 @@ def fit_baselines(draw: Draw, seed: int = 0) -> tuple[Baseline, ...]:
 
     Max-margin needs linearly separable samples, and the tensor needs sigma_zeta = 0.
     """
+    require_papers_data(draw.settings, "Each baseline")
     settings, rng, sums = draw.settings, stream(seed, "test"), signed_sums(draw)
     results = []
     for name, theta in (("mean", sums.mean(axis=0)), ("max-margin", max_margin(sums))):

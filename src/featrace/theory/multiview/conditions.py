@@ -8,6 +8,7 @@ import numpy as np
 from featrace.arrays import Array
 from featrace.theory.multiview import cyclic
 from featrace.theory.multiview.draws import Draw
+from featrace.theory.multiview.recipe import require_papers_data
 from featrace.theory.multiview.settings import Settings
 
 # The lemma leaves its constants open. These are ours.
@@ -35,6 +36,7 @@ class Condition:
 
 def check_lemma_1(draw: Draw) -> tuple[Condition, ...]:
     """The five conditions at initialisation, each in units of its own standard deviation."""
+    require_papers_data(draw.settings, "Lemma 1")
     settings, root_d = draw.settings, sqrt(draw.settings.dimension)
     alignments = draw.alignments(draw.filters) / settings.sigma_0
     lengths = np.linalg.norm(draw.filters, axis=1) / (settings.sigma_0 * root_d)

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from featrace.errors import InputError, nearest_names
-from featrace.theory.multiview import cyclic
+from featrace.theory.multiview import cyclic, recipe
 from featrace.theory.multiview.settings import Settings
 
 ENGINES = ("auto", "gram", "dense")
@@ -14,6 +14,8 @@ _FLOPS_PER_SECOND = 4e10
 _SECONDS_PER_ACTIVATION = 4e-9
 _SECONDS_PER_NORMAL = 1.5e-8
 _SECONDS_PER_STEP = 3e-5
+_SECONDS_PER_GENERAL_STEP = 6e-5
+CHOICES_AT_ONCE = 32  # steps
 _STEP_ARRAYS = 8  # of the alignments' size
 _CHECKPOINTS = 130  # each holds about a dozen numbers a sample, with its rows of the race table
 
@@ -29,9 +31,10 @@ class Shape(NamedTuple):
 
 def shape(settings: Settings, explicit: bool) -> Shape:
     order = settings.views if settings.permuted else 1
-    feature_rows = settings.views // order + bool(settings.spurious)
-    rows = feature_rows + settings.n * (1 + settings.minor_patches)
-    spanned = order * (rows + settings.channels)
+    banks = recipe.banks(settings)
+    feature_rows = banks * settings.views // order + bool(settings.spurious)
+    rows = feature_rows + settings.n * (settings.noise_patches + settings.minor_patches)
+    spanned = settings.blocks * order * (rows + banks * settings.channels)
     coordinates = settings.dimension if explicit else min(settings.dimension, spanned)
     return Shape(order, feature_rows, rows, coordinates)
 
@@ -50,6 +53,8 @@ def choose_engine(settings: Settings, engine: str = "auto") -> str:
 
 
 def step_seconds(settings: Settings, engine: str) -> float:
+    if not recipe.is_papers(settings):
+        return _general_step_seconds(settings, engine)
     order, _, rows, coordinates = _trained_shape(settings, engine)
     if engine == "dense":
         products = 2 * order * rows * coordinates
@@ -70,16 +75,19 @@ def setup_seconds(settings: Settings, engine: str) -> float:
 def draw_bytes(settings: Settings, explicit: bool) -> int:
     _, _, rows, coordinates = _trained_shape(settings, "dense" if explicit else "gram")
     copies = 3 if settings.permuted else 1
-    vectors = copies * (rows + settings.channels) * coordinates
+    vectors = copies * (rows + settings.channels * recipe.banks(settings)) * coordinates
     background = (
         3 * settings.views * bool(settings.background_patches) + 6 * settings.listed_patches
     )
-    return 8 * (vectors + settings.training_size * (8 + background))
+    positions = 2 * recipe.patch_count(settings) * bool(recipe.patchwise(settings))
+    return 8 * (vectors + settings.training_size * (8 + background + positions))
 
 
 def run_bytes(settings: Settings, engine: str, explicit: bool | None = None) -> int:
     """The peak memory of a run. The dense engine's draw is explicit unless stated."""
     explicit = engine == "dense" if explicit is None else explicit
+    if not recipe.is_papers(settings):
+        return draw_bytes(settings, explicit) + 8 * _general_numbers(settings, engine, explicit)
     order, _, rows, coordinates = _trained_shape(settings, "dense" if explicit else "gram")
     if engine == "dense":
         held = ((order > 1) * order * rows + 2 * settings.channels) * coordinates
@@ -111,6 +119,8 @@ def check_memory(needed: int, settings: Settings, explicit: bool, limit: int | N
         ways.append(
             "--sigma-zeta and --random-alpha store every patch: lower --patches, or drop them."
         )
+    elif recipe.patchwise(settings) and settings.background_patches:
+        ways.append("This training method stores every patch: lower --patches.")
     raise InputError(
         f"{settings.training_size:,} samples at d = {settings.d:,} need about "
         f"{needed / 2**30:,.1f} GiB, and this machine has {limit / 2**30:,.1f} GiB. "
@@ -121,8 +131,54 @@ def check_memory(needed: int, settings: Settings, explicit: bool, limit: int | N
 def _trained_shape(settings: Settings, engine: str) -> Shape:
     """The shape that an engine sees: a partial augmentation is written out copy by copy."""
     drawn = shape(settings, explicit=engine == "dense")
-    if settings.augment or not settings.permuted:
+    if not any(settings.copies or ()):
         return drawn
     features = drawn.order * drawn.feature_rows
-    rows = features + settings.training_size * (1 + settings.minor_patches)
+    rows = features + settings.training_size * (settings.noise_patches + settings.minor_patches)
     return Shape(1, features, rows, drawn.coordinates)
+
+
+def step_numbers(settings: Settings) -> int:
+    """About how many activations one step of the general loop computes."""
+    order, _, rows, _ = _trained_shape(settings, "gram")
+    patches = settings.training_size * _slots(settings) // 2
+    return settings.channels * recipe.banks(settings) * max(order * rows, patches)
+
+
+def _general_step_seconds(settings: Settings, engine: str) -> float:
+    order, _, rows, coordinates = _trained_shape(settings, engine)
+    basis, shown = order * rows, recipe.batch_size(settings) * _slots(settings)
+    if engine == "dense" or settings.inject:
+        products = 2 * (basis + shown * bool(settings.inject)) * coordinates
+    else:
+        products = settings.blocks * basis * min(basis, 2 * shown)
+    activations = basis
+    if settings.mixup or settings.inject or settings.blocks > 1 or settings.background_patches:
+        activations = 2 * settings.blocks * (basis + shown)
+    per_channel = 2 * products / _FLOPS_PER_SECOND + activations * _SECONDS_PER_ACTIVATION
+    injected = shown * coordinates * _SECONDS_PER_NORMAL * bool(settings.inject)
+    channels = settings.channels * recipe.banks(settings)
+    return _SECONDS_PER_GENERAL_STEP + channels * per_channel + injected
+
+
+def _general_numbers(settings: Settings, engine: str, explicit: bool) -> int:
+    """What the general loop holds. It writes out the basis, with every permuted copy."""
+    order, _, rows, coordinates = _trained_shape(settings, "dense" if explicit else "gram")
+    basis, patches = order * rows, settings.training_size * _slots(settings)
+    channels = settings.channels * recipe.banks(settings)
+    held = 2 * (basis + 2 * channels) * coordinates
+    if settings.inject:
+        held += 2 * recipe.batch_size(settings) * _slots(settings) * coordinates
+    elif engine == "gram":
+        held += settings.blocks * basis**2
+    working = _STEP_ARRAYS * channels * settings.blocks * (basis + patches + channels)
+    choices = _STEP_ARRAYS * CHOICES_AT_ONCE * settings.blocks * patches
+    return held + working + choices + 12 * _CHECKPOINTS * settings.training_size
+
+
+def _slots(settings: Settings) -> int:
+    """The patches of a sample that the general loop tells apart."""
+    patches = recipe.patch_count(settings)
+    if recipe.patchwise(settings) or settings.listed_patches:
+        return patches
+    return patches - (settings.patches - 2) + settings.views * bool(settings.background_patches)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.theory.multiview import cyclic
+from featrace.theory.multiview import cyclic, recipe
 from featrace.theory.multiview.background import Background
 from featrace.theory.multiview.settings import Settings
 
@@ -17,12 +17,15 @@ class Draw:
     r is d, or else the size of a smaller space in which the vectors have the inner products that
     they would have in d dimensions. Gradient descent sees nothing else. v_k is coordinate k.
 
-    Every patch, times its label, is a combination of the *basis*: the K views, the spurious
-    directions, y xi of each sample, then y zeta patch by patch. The basis is the orbits of
-    `vectors` (m, r) under a rotation of `order` places.
+    Every patch is a combination of the *basis*: the K views (of each class in turn, if there are
+    more than two), the spurious directions, y xi patch by patch, then y zeta patch by patch. The
+    basis is the orbits of `vectors` (m, r) under a rotation of `order` places. With R blocks, the
+    coordinates are R equal runs, and each run starts with its part of the views.
 
-    `labels`, `views`, `carried` (a spurious direction, or -1) and `origins` (the independent sample
-    that this one is a copy of) have one entry for each sample.
+    `labels` (+1 or -1, or a class from 0), `true_labels` (before label noise), `views`, `carried`
+    (a spurious direction, or -1) and `origins` (the independent sample that this one is a copy of)
+    have one entry for each sample. `extra_views` is (N, extra views). `positions` (N, P) says which
+    patch is at each position, or is None if they are in order.
     """
 
     settings: Settings
@@ -34,17 +37,26 @@ class Draw:
     carried: Array
     origins: Array
     background: Background | None
+    true_labels: Array
+    extra_views: Array
+    positions: Array | None
+    seed: int
+
+    @property
+    def directions(self) -> int:
+        """How many basis vectors are spurious directions."""
+        if not self.settings.spurious:
+            return 0
+        return self.settings.views if self.settings.permuted else 1
 
     @property
     def features(self) -> int:
         """How many basis vectors are views or spurious directions."""
-        settings = self.settings
-        directions = settings.views if settings.permuted else 1
-        return settings.views + (directions if settings.spurious else 0)
+        return self.settings.views * recipe.banks(self.settings) + self.directions
 
     @property
     def noise(self) -> slice:
-        """Where the dominant noises are in the basis."""
+        """Where the first dominant noise of each sample is in the basis."""
         return slice(self.features, self.features + len(self.labels))
 
     @property
@@ -65,25 +77,37 @@ class Draw:
     def patches(self, index: int) -> Array:
         """Sample `index` as (P, r): its view, its noise, then its background.
 
-        With a spurious feature one more patch follows, which is zero unless the sample carries it.
+        Extra views and extra noises follow. With a spurious feature there is a last patch, which is
+        zero unless the sample carries it. Random positions shuffle them all.
         """
         settings, count = self.settings, len(self.labels)
-        signed = np.zeros((settings.patches + bool(settings.spurious), self.vectors.shape[1]))
-        signed[0, self.views[index]] = 1
-        signed[1] = self._basis_vector(self.features + index)
-        if (background := self.background) is not None:
-            rows = np.arange(2, settings.patches)
-            if background.views is None or background.alphas is None:
-                views = np.repeat(np.arange(settings.views), background.counts[index].astype(int))
-                signed[rows, views] = -background.alpha
-            else:
-                signed[rows, background.views[:, index]] = -background.alphas[:, index]
+        first_view, view_sign, noise_sign = 0, self.true_labels[index], self.labels[index]
+        if recipe.banks(settings) > 1:
+            first_view, view_sign, noise_sign = self.true_labels[index] * settings.views, 1, 1
+
+        def view(number: int) -> Array:
+            return np.asarray(view_sign * self._basis_vector(first_view + number))
+
+        def noise(number: int) -> Array:
+            row = self.features + number * count + index
+            return np.asarray(noise_sign * self._basis_vector(row))
+
+        patches = np.zeros((recipe.patch_count(settings), self.vectors.shape[1]))
+        patches[:2] = view(self.views[index]), noise(0)
+        if self.background is not None:
+            views, alphas = self.background.listed(index)
+            every_view = np.array([view(number) for number in range(settings.views)])
+            patches[2 : settings.patches] = -alphas[:, None] * every_view[views]
         for patch in range(settings.minor_patches):
-            signed[2 + patch] += self._basis_vector(self.noise.stop + patch * count + index)
-        patches: Array = self.labels[index] * signed
+            patches[2 + patch] += noise(settings.noise_patches + patch)
+        extra_views = zip(settings.extra_views or (), self.extra_views[index], strict=True)
+        extras = [strength * view(number) for strength, number in extra_views]
+        extras += [noise(number) for number in range(1, settings.noise_patches)]
+        for place, extra in enumerate(extras, start=settings.patches):
+            patches[place] = extra
         if self.carried[index] >= 0:
-            patches[-1, settings.views + self.carried[index]] = 1
-        return patches
+            patches[-1] = self._basis_vector(settings.views + self.carried[index])
+        return patches if self.positions is None else patches[self.positions[index]]
 
     def _basis_vector(self, row: int) -> Array:
         return cyclic.shift(self.vectors[row // self.order], row % self.order, self.order)

@@ -8,20 +8,12 @@ import numpy as np
 from featrace.arrays import Array
 from featrace.theory.multiview import cyclic
 from featrace.theory.multiview.draws import Draw
+from featrace.theory.multiview.outcome import State
 
 
-class Engine(Protocol):
-    alignments: Array
-    """Z (C, basis size): each filter's inner product with each basis vector."""
-
+class Engine(State, Protocol):
     def step(self, coefficients: Array, shrink: float) -> None:
         """W = shrink W + coefficients @ basis."""
-
-    def filters(self) -> Array:
-        """W (C, r), in the draw's coordinates."""
-
-    def filter_gram(self) -> Array:
-        """W W^T (C, C), which is all that fresh noise sees of the filters."""
 
 
 class DenseEngine:

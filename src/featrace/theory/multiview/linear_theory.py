@@ -12,6 +12,7 @@ from featrace.errors import InputError
 from featrace.theory.multiview import costs
 from featrace.theory.multiview.activation import activate
 from featrace.theory.multiview.background import sample_background
+from featrace.theory.multiview.recipe import require_papers_data
 from featrace.theory.multiview.settings import Settings
 
 _GAP_SAMPLES = 10_000
@@ -40,6 +41,7 @@ class LinearTheory:
 @np.errstate(all="ignore")
 def linear_theory(settings: Settings, degree: int = 3) -> LinearTheory:
     """For d >> N. `degree` is the tensor's."""
+    require_papers_data(settings, "The linear theory")
     size, counts, root_d = settings.training_size, settings.expected_counts, sqrt(settings.d)
     noise, rho = np.float64(settings.sigma_xi), counts / size
     mean_cutoff = float(noise**2 / (sqrt(size) * root_d))
@@ -75,6 +77,7 @@ class LinearGap:
 
 def linear_gap(settings: Settings, seed: int = 0) -> LinearGap:
     """On Theorem 10's distribution: no noise but feature noise, and the view in a random patch."""
+    require_papers_data(settings, "Theorem 10")
     if not (settings.alpha and settings.random_alpha and settings.background_patches):
         raise InputError(
             "Theorem 10 needs feature noise whose sum falls on both sides of 1: set random_alpha, "

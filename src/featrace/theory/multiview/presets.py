@@ -5,7 +5,10 @@ from math import log
 from typing import Any
 
 from featrace.errors import InputError, nearest_names
-from featrace.theory.multiview.settings import Settings, whole_number
+from featrace.theory.multiview.settings import Settings
+from featrace.theory.multiview.values import number, whole_number
+
+_MOST_VIEWS = 10**6
 
 
 def _small(d: int | None) -> dict[str, Any]:
@@ -38,7 +41,30 @@ _PRESETS: dict[str, Callable[[int | None], dict[str, Any]]] = {
 
 
 def preset(name: str, **changes: Any) -> Settings:
-    """The settings "tiny", "small" or "paper", with `changes`. "paper" scales with `d`."""
+    """The settings "tiny", "small" or "paper", with `changes`. "paper" scales with `d`.
+
+    In place of `rho`, `changes` may hold `rare`, the frequency of every view but the first, and
+    `views`, their number with the first.
+    """
     if name not in _PRESETS:
         raise InputError(f"There is no preset {name!r}. {nearest_names(str(name), _PRESETS)}")
-    return Settings(**(_PRESETS[name](changes.get("d")) | changes))
+    defaults = _PRESETS[name](changes.get("d"))
+    rare, views = changes.pop("rare", None), changes.pop("views", None)
+    if rare is not None or views is not None:
+        if "rho" in changes:
+            raise InputError("--rare and --views are another way to write --rho. Give only one.")
+        changes["rho"] = _with_rare_views(defaults.get("rho", Settings.rho), rare, views)
+    return Settings(**(defaults | changes))
+
+
+def _with_rare_views(rho: tuple[float, ...], rare: Any, views: Any) -> tuple[float, ...]:
+    views = len(rho) if views is None else whole_number(views, "views", 2)
+    rare = rho[-1] if rare is None else number(rare, "rare", 0.0, 1.0)
+    if views > _MOST_VIEWS:
+        raise InputError(f"--views takes at most {_MOST_VIEWS:,}, not {views:,}. Lower it.")
+    if rare > 1 / views:
+        raise InputError(
+            f"With {views} views, a frequency of {rare:g} is not rare: the first view would be "
+            f"the rarest. Lower --rare to 1/{views} or less, or give --rho."
+        )
+    return (1 - (views - 1) * rare, *[rare] * (views - 1))

@@ -5,14 +5,20 @@ from numpy.random import Generator, SeedSequence, default_rng
 
 from featrace.arrays import Array
 from featrace.errors import InputError
-from featrace.theory.multiview import costs, cyclic
+from featrace.theory.multiview import costs, cyclic, recipe
 from featrace.theory.multiview.background import sample_background
 from featrace.theory.multiview.draws import Draw
-from featrace.theory.multiview.settings import Settings, whole_number
+from featrace.theory.multiview.settings import Settings
+from featrace.theory.multiview.values import whole_number
 
 # One stream for each part, so that settings which differ in one part share the others: the arms
 # of a comparison have the same labels, views and initial alignments with the views.
-_STREAMS = ("labels", "views", "spurious", "background", "noise", "filters", "rest", "test")
+# A new stream goes last, or every seed's numbers would change.
+_STREAMS = (
+    *("labels", "views", "spurious", "background", "noise", "filters", "rest", "test"),
+    *("label noise", "extra views", "lengths", "positions", "batches", "copies", "partners"),
+    *("mixup", "cutmix", "cutout", "block mask", "smooth", "inject"),
+)
 
 
 def stream(seed: int, name: str) -> Generator:
@@ -24,14 +30,17 @@ def draw(settings: Settings, seed: int = 0, *, explicit: bool = False) -> Draw:
     seed = whole_number(seed, "seed", 0)
     costs.check_memory(costs.draw_bytes(settings, explicit), settings, explicit)
     n, order = settings.n, settings.views if settings.permuted else 1
-    labels = stream(seed, "labels").choice([-1, 1], size=n)
+    true_labels, labels = _sample_labels(settings, seed)
     views = _sample_views(settings, stream(seed, "views"))
-    rates = np.where(labels > 0, *(settings.spurious or (0.0, 0.0)))
+    rates = np.where(true_labels > 0, *(settings.spurious or (0.0, 0.0)))
     carries = stream(seed, "spurious").random(n) < rates
+    extras = (n, len(settings.extra_views or ()))
+    extra_views = stream(seed, "extra views").choice(settings.views, extras, p=settings.frequencies)
+    positions = _sample_positions(settings, stream(seed, "positions"))
     vectors, filters = _sample_vectors(settings, seed, explicit)
 
     origins, places = _choose_copies(settings, views)
-    if settings.permuted and not settings.augment:
+    if any(settings.copies or ()):
         vectors, order = _write_out_copies(settings, vectors, origins, places), 1
     background = None
     if settings.background_patches:
@@ -47,12 +56,41 @@ def draw(settings: Settings, seed: int = 0, *, explicit: bool = False) -> Draw:
         carried=np.where(carries[origins], places, -1),
         origins=origins,
         background=background,
+        true_labels=true_labels[origins],
+        extra_views=(extra_views[origins] + places[:, None]) % settings.views,
+        positions=None if positions is None else positions[origins],
+        seed=seed,
     )
+
+
+def _sample_labels(settings: Settings, seed: int) -> tuple[Array, Array]:
+    """The true labels, and those trained on: a wrong one is any other class with equal chance."""
+    names = np.arange(settings.classes) if recipe.banks(settings) > 1 else np.array([-1, 1])
+    true = stream(seed, "labels").choice(settings.classes, size=settings.n)
+    rng = stream(seed, "label noise")
+    wrong = rng.random(settings.n) < settings.label_noise
+    given = (true + wrong * rng.integers(1, settings.classes, settings.n)) % settings.classes
+    return names[true], names[given]
+
+
+def _sample_positions(settings: Settings, rng: Generator) -> Array | None:
+    if not recipe.patchwise(settings):
+        return None
+    positions = np.tile(np.arange(recipe.patch_count(settings)), (settings.n, 1))
+    # Counted background patches are listed by view, which would pair like with like in a mixture.
+    shuffled = positions if settings.random_positions else positions[:, 2 : settings.patches]
+    rng.permuted(shuffled, axis=1, out=shuffled)
+    return positions
 
 
 def _sample_views(settings: Settings, rng: Generator) -> Array:
     if not settings.exact_counts:
-        return rng.choice(settings.views, size=settings.n, p=settings.frequencies)
+        # The default n and rho are there to show three rare views, so none is left empty.
+        needs_all = (settings.n, settings.rho) == (Settings.n, Settings.rho)
+        while True:
+            views = rng.choice(settings.views, size=settings.n, p=settings.frequencies)
+            if not needs_all or len(np.unique(views)) == settings.views:
+                return views
     shares = settings.n * settings.frequencies
     counts = np.floor(shares).astype(int)
     counts[np.argsort(counts - shares, kind="stable")[: settings.n - counts.sum()]] += 1
@@ -60,27 +98,40 @@ def _sample_views(settings: Settings, rng: Generator) -> Array:
 
 
 def _sample_vectors(settings: Settings, seed: int, explicit: bool) -> tuple[Array, Array]:
-    """The basis before augmentation (m, r), and the filters (C, r)."""
+    """The basis before augmentation (m, r), and the filters (banks C, r), block by block."""
     shape = costs.shape(settings, explicit)
     order, head = shape.order, shape.feature_rows * shape.order
-    noises = shape.rows - shape.feature_rows
-    table = np.zeros((shape.rows + settings.channels, shape.coordinates))
-    table[np.arange(shape.feature_rows), np.arange(0, head, order)] = 1
+    dominant, noises = settings.n * settings.noise_patches, shape.rows - shape.feature_rows
+    channels = settings.channels * recipe.banks(settings)
+    table = np.zeros((shape.rows + channels, shape.coordinates))
+    noise_rng, filter_rng, rng = (stream(seed, name) for name in ("noise", "filters", "rest"))
+    lengths = noise_lengths(settings, dominant, stream(seed, "lengths"))
+    energy, spectrum = recipe.view_energy(settings), recipe.noise_spectrum(settings)
 
-    gaussians = table[shape.feature_rows :]
-    gaussians[:noises, :head] = stream(seed, "noise").standard_normal((head, noises)).T
-    gaussians[noises:, :head] = stream(seed, "filters").standard_normal((head, settings.channels)).T
-    rest, rng = gaussians[:, head:], stream(seed, "rest")
-    if shape.coordinates == settings.dimension:
-        for row in rest:
-            rng.standard_normal(out=row)
-    else:
-        _fill_bartlett(rest, (settings.dimension - head) // order, order, rng)
-
-    gaussians[: settings.n] *= settings.sigma_xi / np.sqrt(float(settings.dimension))
-    gaussians[settings.n : noises] *= settings.sigma_zeta
-    gaussians[noises:] *= settings.sigma_0
+    for number, block in enumerate(np.split(table, settings.blocks, axis=1)):
+        block[np.arange(shape.feature_rows), np.arange(0, head, order)] = np.sqrt(energy[number])
+        gaussians = block[shape.feature_rows :]
+        gaussians[:noises, :head] = noise_rng.standard_normal((head, noises)).T
+        gaussians[noises:, :head] = filter_rng.standard_normal((head, channels)).T
+        rest = gaussians[:, head:]
+        if shape.coordinates == settings.dimension:
+            for row in rest:
+                rng.standard_normal(out=row)
+        else:
+            width = settings.dimension // settings.blocks
+            _fill_bartlett(rest, (width - head) // order, order, rng)
+        gaussians[:dominant] *= lengths[:, None] * np.sqrt(spectrum[number])
+        gaussians[dominant:noises] *= settings.sigma_zeta
+        gaussians[noises:] *= settings.sigma_0
     return table[: shape.rows], table[shape.rows :]
+
+
+def noise_lengths(settings: Settings, count: int, rng: Generator) -> Array:
+    """Each dominant noise's length over sqrt(d): log-normal, with median sigma_xi."""
+    scales = np.full(count, settings.sigma_xi / np.sqrt(float(settings.dimension)))
+    if settings.noise_spread:
+        scales *= rng.lognormal(0, settings.noise_spread, count)
+    return scales
 
 
 def _fill_bartlett(rows: Array, blocks: int, order: int, rng: Generator) -> None:
@@ -105,7 +156,7 @@ def _fill_bartlett(rows: Array, blocks: int, order: int, rng: Generator) -> None
 
 def _choose_copies(settings: Settings, views: Array) -> tuple[Array, Array]:
     """For each training sample: the independent sample that it copies, and the power of T."""
-    if settings.augment:
+    if settings.augment or settings.permute:
         return np.divmod(np.arange(settings.training_size), settings.views)
     origins, places = [np.arange(settings.n)], [np.zeros(settings.n, dtype=int)]
     for view, count in enumerate(settings.copies or ()):
@@ -122,7 +173,7 @@ def _choose_copies(settings: Settings, views: Array) -> tuple[Array, Array]:
 
 def _write_out_copies(settings: Settings, vectors: Array, origins: Array, places: Array) -> Array:
     """The basis of a training set that holds only part of each orbit."""
-    order, features = settings.views, 1 + bool(settings.spurious)
+    order, features = settings.views, recipe.banks(settings) + bool(settings.spurious)
     noises = vectors[features:].reshape(-1, settings.n, vectors.shape[1])[:, origins]
     for power in range(1, order):
         noises[:, places == power] = cyclic.shift(noises[:, places == power], power, order)

@@ -1,19 +1,25 @@
 """The model's settings, checked once."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from featrace.arrays import Array
 from featrace.errors import InputError
+from featrace.theory.multiview import recipe, values
+from featrace.theory.multiview.conflicts import check_together
 
-_LARGEST_COUNT = 10**18  # NumPy's samplers count in 64 bits
-_LARGEST_SCALE = 1e30  # keeps every Gram matrix finite
-_RHO_TOLERANCE = 1e-4  # admits 0.33333,0.33333,0.33333
+_STEP_CAP = 50_000
+BUDGET_STEPS = 10_000
+MASKED_BLOCKS = 4
+_LARGEST_MOMENTUM = 0.9999
+_LARGEST_SPREAD = 5.0  # lengths then span some twenty decades
+_CHANCES = ("cutout", "cutmix", "block_mask", "smooth_chance", "label_noise")
+_SWITCHES = ("random_alpha", "exact_counts", "augment", "stop", "permute", "random_positions")
+# Stands for a default that depends on the other settings, until __post_init__ fills it in.
+_DERIVED: Any = None
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,11 @@ class Settings:
     """The data of Definition 1, the network of equation (3) and its training.
 
     The defaults are the "tiny" preset. Each field is the flag of the same name.
+
+    Training stops at the margin or at 50,000 steps, unless a method acts after the margin (Mixup,
+    Cutout, CutMix, masks, smoothing and injection): then it takes 10,000 steps. `blocks` follows
+    the lists that have a number for each block. These three defaults are filled in once, so give
+    `steps` and `stop` again when `dataclasses.replace` adds such a method.
     """
 
     d: int = 4096
@@ -41,29 +52,38 @@ class Settings:
     eta: float = 1.0
     weight_decay: float = 0.0
     margin: float = 1.0
-    steps: int = 50_000
-    stop: bool = True
+    steps: int = _DERIVED
+    stop: bool = _DERIVED
+    # Training beyond the paper
+    batch_size: int | None = None
+    momentum: float = 0.0
+    permute: bool = False
+    mixup: float = 0.0
+    cutout: float = 0.0
+    cutmix: float = 0.0
+    block_mask: float = 0.0
+    smooth: tuple[float, ...] | None = None
+    smooth_chance: float = 1.0
+    inject: float = 0.0
+    # Data beyond the paper
+    random_positions: bool = False
+    extra_views: tuple[float, ...] | None = None
+    noise_patches: int = 1
+    noise_spread: float = 0.0
+    label_noise: float = 0.0
+    classes: int = 2
+    blocks: int = _DERIVED
+    view_energy: tuple[float, ...] | None = None
+    noise_spectrum: tuple[float, ...] | None = None
 
     def __post_init__(self) -> None:
-        checked: dict[str, Any] = {"rho": _frequencies(self.rho)}
-        for name, least in (("d", 1), ("n", 1), ("patches", 2), ("channels", 1), ("steps", 0)):
-            checked[name] = whole_number(getattr(self, name), name, least)
-        for name in ("sigma_xi", "alpha", "sigma_zeta", "weight_decay"):
-            checked[name] = _number(getattr(self, name), name, 0.0)
-        for name in ("sigma_0", "eta", "margin"):
-            checked[name] = _number(getattr(self, name), name, 1 / _LARGEST_SCALE)
-        checked["q"] = _number(self.q, "q", 2.0)
-        for name in ("random_alpha", "exact_counts", "augment", "stop"):
+        for fill in (_checked_values, _derived_defaults):
+            for name, value in fill(self).items():
+                object.__setattr__(self, name, value)
+        for name in _SWITCHES:
             if not isinstance(getattr(self, name), bool | np.bool_):
                 raise InputError(f"{name} takes True or False, not {getattr(self, name)!r}.")
-        if self.spurious is not None:
-            checked["spurious"] = _spurious_rates(self.spurious)
-        if self.copies is not None:
-            counts = _listed(self.copies, "copies")
-            checked["copies"] = tuple(whole_number(count, "copies", 0) for count in counts)
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
-        _check_together(self)
+        check_together(self)
 
     @property
     def views(self) -> int:
@@ -77,21 +97,24 @@ class Settings:
     @property
     def permuted(self) -> bool:
         """Whether the training set holds transformed copies."""
-        return self.augment or any(self.copies or ())
+        return self.augment or self.permute or any(self.copies or ())
 
     @property
     def dimension(self) -> int:
-        """The d in use. The permutations rotate blocks of K coordinates, so they round d up."""
-        return -(-self.d // self.views) * self.views if self.permuted else self.d
+        """The d in use: rounded up to equal blocks, and to the K coordinates that T rotates."""
+        multiple = self.blocks * (self.views if self.permuted else 1)
+        return -(-self.d // multiple) * multiple
 
     @property
     def training_size(self) -> int:
-        return self.n * self.views if self.augment else self.n + sum(self.copies or ())
+        if self.augment or self.permute:
+            return self.n * self.views
+        return self.n + sum(self.copies or ())
 
     @property
     def expected_counts(self) -> Array:
         """The mean number of training samples of each view."""
-        if self.augment:
+        if self.augment or self.permute:
             return np.full(self.views, float(self.n))
         return np.asarray(self.n * self.frequencies + np.array(self.copies or 0))
 
@@ -111,73 +134,41 @@ class Settings:
         return self.background_patches if self.sigma_zeta or self.random_alpha else 0
 
 
-def whole_number(value: Any, name: str, least: int) -> int:
-    """`value` as an int. 1e9 is accepted, 2.5 is not."""
-    if not _is_number(value) or not least <= value <= _LARGEST_COUNT or value != int(value):
-        raise InputError(f"{_flag(name)} takes a whole number from {least} to 1e18, not {value!r}.")
-    return int(value)
-
-
-def _number(value: Any, name: str, least: float) -> float:
-    if not _is_number(value) or not least <= value <= _LARGEST_SCALE:
-        raise InputError(f"{_flag(name)} takes a number from {least:g} to 1e30, not {value!r}.")
-    return float(value)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real) and not isinstance(value, bool)
-
-
-def _listed(values: Any, name: str) -> tuple[Any, ...]:
-    if isinstance(values, str) or not isinstance(values, Iterable):
-        raise InputError(f"{name} takes a list of numbers, not {values!r}.")
-    return tuple(values)
-
-
-def _frequencies(values: Any) -> tuple[float, ...]:
-    rho = tuple(_number(value, "rho", 0.0) for value in _listed(values, "rho"))
-    total = math.fsum(rho)
-    if abs(total - 1) > _RHO_TOLERANCE:
-        example = ",".join(f"{value / total:.6g}" for value in rho) if total else "0.9,0.1"
-        raise InputError(
-            f"--rho holds the views' frequencies, which must sum to 1, but sums to {total:.6g}. "
-            f"Try --rho {example}."
-        )
-    return rho
-
-
-def _spurious_rates(values: Any) -> tuple[float, ...]:
-    rates = tuple(_number(value, "spurious", 0.0) for value in _listed(values, "spurious"))
-    if len(rates) != 2 or max(rates) > 1:
-        raise InputError(
-            "--spurious takes two shares from 0 to 1: of class +1, and of class -1, that carry "
-            "the feature. Try --spurious 0.9,0.02."
-        )
-    return rates
-
-
-def _check_together(settings: Settings) -> None:
-    needed = settings.views + (settings.spurious is not None)
-    if needed > settings.d:
-        extra = " and a spurious feature" if settings.spurious else ""
-        raise InputError(
-            f"{settings.views} orthogonal views{extra} do not fit in d = {settings.d} dimensions. "
-            f"Raise --d to {needed} or more, or give --rho fewer views."
-        )
-    if settings.eta * settings.weight_decay >= 1:
-        raise InputError(
-            "--eta times --weight-decay is 1 or more, so each step would erase the weights, flip "
-            "them or make them diverge. Lower either one."
-        )
+def _checked_values(settings: Settings) -> dict[str, Any]:
+    given = vars(settings)
+    checked: dict[str, Any] = {"rho": values.frequencies(settings.rho)}
+    counts = {"d": 1, "n": 1, "patches": 2, "channels": 1, "noise_patches": 1, "classes": 2}
+    for name, least in counts.items():
+        checked[name] = values.whole_number(given[name], name, least)
+    for name, least in (("steps", 0), ("batch_size", 1), ("blocks", 1)):
+        if given[name] is not None:
+            checked[name] = values.whole_number(given[name], name, least)
+    for name in ("sigma_xi", "alpha", "sigma_zeta", "weight_decay", "mixup", "inject"):
+        checked[name] = values.number(given[name], name, 0.0)
+    for name in ("sigma_0", "eta", "margin"):
+        checked[name] = values.number(given[name], name, 1 / values.LARGEST_SCALE)
+    bounded = {"momentum": _LARGEST_MOMENTUM, "noise_spread": _LARGEST_SPREAD}
+    for name, most in (bounded | dict.fromkeys(_CHANCES, 1.0)).items():
+        checked[name] = values.number(given[name], name, 0.0, most)
+    checked["q"] = values.number(settings.q, "q", 2.0)
+    for name in ("extra_views", *recipe.BLOCK_LISTS):
+        if given[name] is not None:
+            checked[name] = values.proportions(given[name], name)
+    if settings.spurious is not None:
+        checked["spurious"] = values.spurious_rates(settings.spurious)
     if settings.copies is not None:
-        if settings.augment:
-            raise InputError("--augment already adds every copy. Give it or --copies, not both.")
-        if len(settings.copies) != settings.views:
-            raise InputError(
-                f"--copies has {len(settings.copies)} counts, but --rho has {settings.views} "
-                "views. Give one count for each view, with 0 where nothing is added."
-            )
+        copies = values.listed(settings.copies, "copies")
+        checked["copies"] = tuple(values.whole_number(count, "copies", 0) for count in copies)
+    return checked
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _derived_defaults(settings: Settings) -> dict[str, Any]:
+    defaults = {"steps": _STEP_CAP, "stop": True, "blocks": 1}
+    if recipe.late_methods(settings):
+        defaults |= {"steps": BUDGET_STEPS, "stop": False}
+    if settings.block_mask:
+        defaults["blocks"] = MASKED_BLOCKS
+    for name in recipe.BLOCK_LISTS:
+        if listed := getattr(settings, name):
+            defaults["blocks"] = len(listed)
+    return {name: value for name, value in defaults.items() if getattr(settings, name) is None}
