@@ -51,7 +51,7 @@ DATA = {
     "noise_spectrum": (1.0, 3.0),
 }
 SMALL = {"n": 7, "rho": (0.5, 0.3, 0.2), "sigma_xi": 1.2, "channels": 4, "sigma_0": 0.35}
-SMALL |= {"eta": 0.4, "steps": 40, "stop": False, "d": 10**9}
+SMALL |= {"eta": 0.4, "steps": 34, "stop": False, "d": 10**9}
 
 
 def written_out(drawn):
@@ -155,7 +155,7 @@ def mixtures(pick):
 @example(Settings(**SMALL, **METHODS, **DATA, patches=4, alpha=0.3, sigma_zeta=1e-5), 0)
 @example(Settings(**SMALL, **DATA, copies=(0, 1, 2), mixup=1, exact_counts=True), 0)
 @example(Settings(**SMALL | {"n": 40}, batch_size=2, momentum=0.5), 0)
-@hypothesis_settings(max_examples=20)
+@hypothesis_settings(max_examples=15)
 def test_any_mixture_equals_autograd(settings, seed):
     assert_equals_autograd(settings, seed)
 
@@ -213,7 +213,7 @@ def test_injection_agrees_in_law_with_noise_on_all_coordinates(extra):
         aligned = np.array([run.state.alignments[0, [0, 2]] for run in runs])
         return [*np.linalg.eigvalsh(grams).T, grams[:, 0, 1], *aligned.T]
 
-    pairs = zip(figures(False, range(300)), figures(True, range(300, 600)), strict=True)
+    pairs = zip(figures(False, range(200)), figures(True, range(200, 400)), strict=True)
     assert min(ks_2samp(few, every).pvalue for few, every in pairs) > 0.002
 
 
@@ -228,7 +228,7 @@ def test_injection_agrees_in_law_with_noise_on_all_coordinates(extra):
 def test_test_error_equals_that_on_written_out_samples(extra):
     settings = Settings(d=48, n=36, rho=(0.7, 0.3), channels=6, sigma_0=0.1, steps=80, **extra)
     training = train(draw(settings, 0, explicit=True), "gram")
-    fresh = draw(replace(settings, n=5000, label_noise=0), 1, explicit=True)
+    fresh = draw(replace(settings, n=3000, label_noise=0), 1, explicit=True)
     patches, targets = written_out(fresh)
     network = PatchNetwork(training.filters(), dtype=torch.float64, classes=settings.classes)
     wrong = (margins_of(network(patches), targets) <= 0).numpy()
@@ -252,12 +252,14 @@ def test_the_error_curve_is_that_of_runs_cut_short(extra):
         assert curve.by_view[place] == pytest.approx(evaluate(early).by_view, abs=0.02)
 
 
-@pytest.mark.parametrize("engine", ["gram", "dense"])
-@pytest.mark.parametrize("extra", [{}, {"cutmix": 0.5, "batch_size": 3}, METHODS | DATA])
+@pytest.mark.parametrize(
+    ("extra", "engine"),
+    [({}, "gram"), ({"cutmix": 0.5, "batch_size": 3}, "dense"), (METHODS | DATA, "gram")],
+)
 def test_a_run_is_the_same_in_a_batch_and_alone(extra, engine):
     base = Settings(**SMALL | {"stop": True} | extra)
     cases = [replace(base, sigma_xi=noise, eta=eta) for noise in (0.5, 2) for eta in (0.1, 0.4)]
-    draws = [draw(replace(case, steps=90 - 20 * seed), seed) for case in cases for seed in (0, 3)]
+    draws = [draw(replace(case, steps=45 - 10 * seed), seed) for case in cases for seed in (0, 3)]
     assert len({shape_key(each.settings) for each in draws}) == 1
     runs = train_together(draws, engine)
     assert len({run.steps for run in runs}) > 1

@@ -142,8 +142,9 @@ def _boundary(
             notes.append(f"No cell gave a number called {name!r}. {nearest_names(name, available)}")
         return None
     is_forecast = plan.boundary is None
-    left_out = results.filter(like="forecast.left_out.").stack().dropna() if is_forecast else ()
-    return {**vars(boundary), "is_forecast": is_forecast, "left_out": sorted(set(left_out))}
+    names = results.filter(like="forecast.left_out.").to_numpy().ravel() if is_forecast else ()
+    left_out = sorted({name for name in names if isinstance(name, str)})
+    return {**vars(boundary), "is_forecast": is_forecast, "left_out": left_out}
 
 
 def _shown_metrics(
