@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from featrace.data.images import Reading
+from featrace.jobs.audit.findings import with_findings
 from featrace.jobs.audit.inputs import Sources
 from featrace.jobs.audit.pipeline import run_pipeline
 from featrace.jobs.audit.save import CSV_TABLES, to_run
@@ -139,7 +140,8 @@ def audit(
         seed=seed,
     )
     with claim(out, overwrite) as folder:
-        result = run_pipeline(sources, settings, scheduler, folder.work if folder else None)
+        work = folder.work if folder else None
+        result = with_findings(run_pipeline(sources, settings, scheduler, work))
         held = result.dataset.images
         described = sources.described() | settings.described() | {"size": held and held.size}
         run = to_run(result, described, seed)

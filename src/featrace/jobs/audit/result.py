@@ -12,6 +12,7 @@ from featrace.data.split import Split
 from featrace.represent.backbone import Backbone
 
 if TYPE_CHECKING:
+    from featrace.jobs.audit.findings.finding import Finding
     from featrace.jobs.audit.study import Study
 
 
@@ -20,6 +21,7 @@ class AuditResult:
     """`cues` has the user's own first, then the flagged ones. A scan alone has no `study`.
 
     evidence: one row for every candidate that the scan weighed.
+    findings: the gravest first.
     layout: a sentence on what was read as images, labels and splits.
     """
 
@@ -32,3 +34,4 @@ class AuditResult:
     layout: str
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
+    findings: "tuple[Finding, ...]" = ()

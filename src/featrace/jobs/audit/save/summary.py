@@ -9,6 +9,7 @@ from featrace.cues.cue import Cue
 from featrace.cues.description import Place
 from featrace.data.dataset import TRAIN, VALIDATION
 from featrace.jobs.audit.result import AuditResult
+from featrace.jobs.audit.save.findings import described
 from featrace.jobs.audit.save.pictures import Pictures
 
 if TYPE_CHECKING:
@@ -44,7 +45,8 @@ def summary_of(result: AuditResult, pictures: Pictures) -> Keys:
         _cue(result, cue, f"cue{index}", pictures) | _use(uses.get(cue))
         for index, cue in enumerate(result.cues)
     ]
-    keys = {"notes": result.notes, **_data(result), "cues": cues, **_NO_MODEL}
+    findings = [described(finding, result) for finding in result.findings]
+    keys = {"findings": findings, "notes": result.notes, **_data(result), "cues": cues, **_NO_MODEL}
     if study is not None:
         keys |= _study(study)
     if study is not None and study.baseline is not None:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
 from featrace.jobs.audit.result import AuditResult
+from featrace.jobs.audit.save.findings import finding_samples
 
 if TYPE_CHECKING:
     from featrace.jobs.audit.study import Study
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 def tables_of(result: AuditResult) -> dict[str, pd.DataFrame]:
     tables = {"carriers": _carriers(result), "evidence": result.evidence}
+    tables["finding_samples"] = finding_samples(result)
     study, dataset = result.study, result.dataset
     if study is None or study.baseline is None:
         return tables
