@@ -84,6 +84,7 @@ def _cue(result: AuditResult, cue: Cue, key: str, pictures: Pictures) -> Keys:
         "family": cue.family.name,
         "source": cue.source,
         "flagged": cue.flagged,
+        "probability": cue.probability,
         "looks": cue.looks,
         "doubt": cue.doubt,
         "may_be_signal": cue.may_be_signal(shares),

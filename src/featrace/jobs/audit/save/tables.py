@@ -13,6 +13,9 @@ from featrace.jobs.audit.save.findings import finding_samples
 if TYPE_CHECKING:
     from featrace.jobs.audit.study import Study
 
+_BOX = ("left", "top", "right", "bottom")
+_NO_BOX = (np.nan,) * len(_BOX)
+
 
 def tables_of(result: AuditResult) -> dict[str, pd.DataFrame]:
     tables = {"carriers": _carriers(result), "evidence": result.evidence}
@@ -42,16 +45,22 @@ def _with_ids(samples: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
 
 
 def _carriers(result: AuditResult) -> pd.DataFrame:
-    """Every sample that carries a flagged cue, but for those of the test split."""
+    """Every sample that carries a flagged cue, but for those of the test split, with its box."""
     dataset = result.dataset
     rows = dataset.rows_of(TRAIN, VALIDATION)
     found = [
-        (dataset.ids[row], dataset.classes[dataset.labels[row]], cue.name, float(cue.scores[row]))
+        (
+            dataset.ids[row],
+            dataset.classes[dataset.labels[row]],
+            cue.name,
+            float(cue.scores[row]),
+            *(_NO_BOX if cue.boxes is None else cue.boxes[row].tolist()),
+        )
         for cue in result.cues
         if cue.flagged
         for row in rows[cue.carriers[rows]]
     ]
-    return pd.DataFrame(found, columns=["file", "label", "cue", "score"])
+    return pd.DataFrame(found, columns=["file", "label", "cue", "score", *_BOX])
 
 
 def _predictions(result: AuditResult, study: "Study") -> pd.DataFrame:
