@@ -1,8 +1,9 @@
 """Train many small networks at once on one GPU, which a single one leaves mostly idle.
 
 A few networks are merged into one wide network whose channels never mix. Each merged network
-has a CUDA stream of its own, and its whole step is one CUDA graph. The recipe is that of
-`featrace.training.loop.fit`, but batches must divide the data evenly, and there are no checkpoints.
+has a CUDA stream of its own, and its whole step is one CUDA graph. The recipe is the SGD
+of `featrace.training.loop.fit`, but batches must divide the data evenly, and there are no
+checkpoints.
 """
 
 import copy
@@ -15,12 +16,10 @@ from torch import nn
 from torch.nn import functional
 
 from featrace.training.batches import as_float
-from featrace.training.order_parameters import q_penalty
 
 # Kernels are chosen and the optimiser's state is made in these, which cannot be recorded.
 UNRECORDED_STEPS = 2
 TEST_BATCH = 1000
-DENSE = True
 
 
 @dataclass
@@ -32,7 +31,6 @@ class Member:
     unseen: tuple
     edit: Callable
     seed: int
-    penalty: float = 0.0
 
 
 class BlockDiagonal(nn.Module):
@@ -50,10 +48,7 @@ class BlockDiagonal(nn.Module):
         self.register_buffer("owner", owner.view(*owner.shape, *[1] * (first.weight.ndim - 1)))
 
     def forward(self, features):
-        if self.geometry is not None and (not DENSE or self.count == 1):
-            return functional.conv2d(
-                features, self.weight, self.bias, *self.geometry, 1, self.count
-            )
+        # Zeros off the diagonal, since dense kernels suit tensor cores where narrow groups do not.
         weight = (self.weight[:, None] * self.owner).flatten(1, 2)
         if self.geometry is None:
             return functional.linear(features, weight, self.bias)
@@ -97,15 +92,13 @@ class Lane:
         self.generators = [torch.Generator().manual_seed(member.seed) for member in members]
         self.on_gpu = device.type == "cuda"
         self.stream = torch.cuda.Stream() if self.on_gpu else None
-        common = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay, "fused": True}
-        if recipe.optimiser == "adam":
-            self.optimiser = torch.optim.Adam(
-                self.model.parameters(), **common, capturable=self.on_gpu
-            )
-        else:
-            self.optimiser = torch.optim.SGD(
-                self.model.parameters(), **common, momentum=recipe.momentum
-            )
+        self.optimiser = torch.optim.SGD(
+            self.model.parameters(),
+            recipe.learning_rate,
+            recipe.momentum,
+            weight_decay=recipe.weight_decay,
+            fused=True,
+        )
         self.steps_taken, self.graph, self.slots = 0, None, None
 
     def in_turn(self):
@@ -151,10 +144,6 @@ class Lane:
         logits = self.forward(self.model, images).unflatten(1, (len(self.members), -1))
         # The sum of the members' mean losses, so that each gets its own gradient.
         loss = len(self.members) * functional.cross_entropy(logits.flatten(0, 1), labels.flatten())
-        for index, member in enumerate(self.members):
-            if member.penalty:
-                variance = q_penalty(logits[:, index], labels[:, index], centred=True)
-                loss = loss + member.penalty * variance
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
@@ -173,24 +162,23 @@ class Lane:
             return (guesses == truth).double().mean(dim=0).tolist()
 
 
-def train(members, recipe, device, merge, measured_epochs, forward=logits_of):
-    """{epoch: each member's test accuracy}. `merge` members share a network."""
+def train(members, recipe, device, merge, forward=logits_of):
+    """Each member's test accuracy. `merge` members share a network."""
     steps, left_over = divmod(len(members[0].seen[1]), recipe.batch_size)
     if left_over:
         raise ValueError("the batch size must divide the number of training images")
+    # Repeats fill the last network, because another width would be compiled afresh.
+    filled = members + members[-1:] * (-len(members) % merge)
     lanes = [
-        Lane(members[at : at + merge], recipe, device, forward)
-        for at in range(0, len(members), merge)
+        Lane(filled[at : at + merge], recipe, device, forward)
+        for at in range(0, len(filled), merge)
     ]
     if device.type == "cuda":
         torch.cuda.synchronize()
-    accuracies = {}
     for epoch in range(recipe.epochs):
         for lane in lanes:
             lane.begin_epoch(epoch)
         for step in range(steps):
             for lane in lanes:
                 lane.take_step(step)
-        if epoch + 1 in measured_epochs:
-            accuracies[epoch + 1] = [value for lane in lanes for value in lane.accuracies()]
-    return accuracies
+    return [accuracy for lane in lanes for accuracy in lane.accuracies()][: len(members)]

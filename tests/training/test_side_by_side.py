@@ -18,12 +18,12 @@ BENCHMARK = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "side_
 def test_merged_networks_learn_what_each_would_alone():
     recipe = Recipe(2, batch_size=4, learning_rate=0.1, milestones=(1,))
     members = []
-    for seed, penalty in enumerate((0.0, 0.3)):
+    for seed in range(2):
         generator = np.random.default_rng(seed)
         data = generator.random((8, 3, 8, 8)), np.arange(8) % 2
         with seeded(seed):
             model = build_model("resnet20", 2, 8).double()
-        members.append(BENCHMARK["Member"](model, data, data, lambda x, *_: x, seed, penalty))
+        members.append(BENCHMARK["Member"](model, data, data, lambda x, *_: x, seed))
     lane = BENCHMARK["Lane"](
         copy.deepcopy(members), recipe, torch.device("cpu"), torch.nn.Module.__call__
     )
@@ -41,11 +41,7 @@ def test_merged_networks_learn_what_each_would_alone():
         for rate in (0.1, 0.01):
             optimiser.param_groups[0]["lr"] = rate
             for rows in torch.randperm(8, generator=generator).split(4):
-                scores = member.model(images[rows])
-                margin = (2 * labels[rows] - 1) * (scores[:, 1] - scores[:, 0])
-                loss = functional.softplus(-margin).mean() + member.penalty * margin.var(
-                    correction=0
-                )
+                loss = functional.cross_entropy(member.model(images[rows]), labels[rows])
                 optimiser.zero_grad()
                 loss.backward()
                 optimiser.step()

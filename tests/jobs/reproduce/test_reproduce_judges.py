@@ -1,5 +1,7 @@
 """Each judge, on made-up results where the right verdict is known."""
 
+from collections import Counter
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,11 +69,16 @@ def test_a_claim_on_its_bound_is_decided_one_time_in_twenty(others, mistake):
     ],
 )
 def test_spurious_row(scale, jitter_apart, overlap, spread, verdict, failures):
+    seen = Counter()
+
     def result(noise, rows, p, augmentation):
         cost = {"none": 0.2, "jitter": jitter_apart, "crop": 0.05}[augmentation]
         if rows == (15, 16) and augmentation != "none":
             cost = overlap
-        return {"accuracy": 0.7 - p * cost + noise(0, spread)}
+        # The sign turns with each seed, since random errors would pass a null gain now and then.
+        seen[rows, p, augmentation] += 1
+        error = spread * (-1) ** seen[rows, p, augmentation] * (augmentation == "jitter")
+        return {"accuracy": 0.7 - p * cost + error + noise(0, spread / 100)}
 
     found, failed = judged("spurious-row", result, scale)
     assert (found, len(failed)) == (verdict, len(failures))
