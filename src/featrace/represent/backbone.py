@@ -16,7 +16,10 @@ _IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 
 @dataclass(frozen=True)
 class Backbone:
-    """`digest` covers the weights and their settings, so equal models share cached embeddings."""
+    """`digest` covers the weights and their settings, so equal models share cached embeddings.
+
+    finds_subjects: its attention is known to outline an image's subject, as DINOv2's does.
+    """
 
     name: str
     repository: str
@@ -24,6 +27,7 @@ class Backbone:
     mean: tuple[float, ...]
     std: tuple[float, ...]
     digest: str
+    finds_subjects: bool = False
 
     @property
     def identity(self) -> str:
@@ -42,7 +46,10 @@ def find_backbone(name: str, size: int | None = None) -> Backbone:
         own_size = _input_side(processor, config)
         mean = processor.get("image_mean", _IMAGENET_MEAN)
         std = processor.get("image_std", _IMAGENET_STD)
-    return Backbone(name, repository, size or own_size, tuple(mean), tuple(std), _digest(folder))
+    finds_subjects = not timm and str(config.get("model_type")).startswith("dinov2")
+    return Backbone(
+        name, repository, size or own_size, tuple(mean), tuple(std), _digest(folder), finds_subjects
+    )
 
 
 def read_settings(file: Path) -> dict[str, Any]:

@@ -4,7 +4,6 @@ import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,11 +11,10 @@ from featrace.arrays import Array, Pixels
 from featrace.data.imageset import ImageReader
 from featrace.represent.backbone import Backbone
 from featrace.represent.cache import Cache
+from featrace.represent.encoder import Encoder, halving_pays
+from featrace.represent.parts import Part, PartReader
 from featrace.represent.representation import Representation
 from featrace.represent.streaming import Engine, Pass, run_pass
-
-if TYPE_CHECKING:
-    from featrace.represent.encoder import Encoder
 
 _VIEWS = ("class", "mean")
 # In pixels: 16 images of 224 px. Larger batches are no faster on a CPU, and take more memory.
@@ -38,33 +36,44 @@ class Embedder:
         batch_size = max(1, _BATCH_AREA // backbone.size**2)
         if device.startswith("cuda"):
             batch_size *= _GPU_BATCHES
-        self._pass = Pass(backbone.identity, backbone.size, engine or self._encode, batch_size)
+        self._halved = engine is None and halving_pays(device)
+        identity = f"{backbone.identity}/{'bfloat16' if self._halved else 'float32'}"
+        self._pass = Pass(identity, backbone.size, engine or self._encode, batch_size)
 
     @cached_property
-    def encoder(self) -> "Encoder":
-        from featrace.represent.encoder import Encoder
-
-        return Encoder(self.backbone, self._device)
+    def encoder(self) -> Encoder:
+        return Encoder(self.backbone, self._device, self._halved)
 
     def represent(self, reader: ImageReader, count: int) -> Representation:
         """The first `count` images of `reader`."""
         title = f"Embedding with {self.backbone.name}"
-        pooled = run_pass(self._pass, reader, range(count), self.cache, title)
-        _, n_views, width = pooled.shape
+        records = run_pass(self._pass, reader, range(count), self.cache, title)
+        names, width = records.dtype.names or (), records["mean"].shape[1]
         views = {
             name: slice(index * width, (index + 1) * width)
-            for index, name in enumerate(_VIEWS[-n_views:])
+            for index, name in enumerate(view for view in _VIEWS if view in names)
         }
-        return Representation(self.backbone.name, pooled.reshape(count, -1), "content", views=views)
+        masks = records["mask"].astype(np.float16) if "mask" in names else None
+        matrix = _features(records)
+        return Representation(self.backbone.name, matrix, "content", views=views, masks=masks)
 
     def embed(self, pixels: Pixels) -> Array:
         """(N, features) of images (N, 3, S, S) at the backbone's size, such as edited ones."""
         rows = range(len(pixels))
-        pooled = run_pass(self._pass, _InMemory(pixels), rows, self.cache, title=None)
-        return pooled.reshape(len(pixels), -1)
+        return _features(run_pass(self._pass, _InMemory(pixels), rows, self.cache, title=None))
+
+    def embed_part(self, reader: ImageReader, masks: Array, rows: Array, part: Part) -> Array:
+        """(rows, features), from a pass that sees nothing else of the images."""
+        title = f"Embedding each {part} alone"
+        parts = PartReader(reader, masks, part)
+        return _features(run_pass(self._pass, parts, rows, self.cache, title))
 
     def _encode(self, batches: Iterator[Pixels]) -> Iterator[Array]:
         return map(self.encoder, batches)
+
+
+def _features(records: Array) -> Array:
+    return np.hstack([records[view] for view in _VIEWS if view in (records.dtype.names or ())])
 
 
 @dataclass(frozen=True, eq=False)

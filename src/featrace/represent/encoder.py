@@ -1,6 +1,7 @@
 """A backbone, loaded: images in, pooled features out."""
 
 import inspect
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from featrace.arrays import Array, Pixels
 from featrace.errors import InputError
 from featrace.represent.backbone import Backbone, read_settings
 from featrace.represent.hub import model_folder
+from featrace.represent.subject import ClassAttention, seeing_only, subject_masks
 from featrace.training.batches import choose_device
 from featrace.training.devices import memory_errors
 from featrace.training.models import seeded
@@ -24,10 +26,13 @@ _MOST_PREFIX_TOKENS = 9
 
 
 class Encoder:
-    """Gives each image's class token, where the model has one, and the mean of its patches."""
+    """Gives each image's `mean` patch, and its `class` token and subject's `mask` if it can.
 
-    def __init__(self, backbone: Backbone, device: str) -> None:
-        self.backbone, self.device = backbone, choose_device(device)
+    halved: the matrix products are in bfloat16.
+    """
+
+    def __init__(self, backbone: Backbone, device: str, halved: bool = False) -> None:
+        self.backbone, self.device, self.halved = backbone, choose_device(device), halved
         folder = model_folder(backbone.repository)
         config = read_settings(folder / "config.json")
         self._from_timm = "pretrained_cfg" in config
@@ -44,6 +49,9 @@ class Encoder:
                 f"damaged, delete {folder} and fetch it again."
             ) from error
         self.model = model.to(self.device).eval()
+        for layer in self.model.modules():
+            if halved and isinstance(layer, torch.nn.Linear):
+                layer.bfloat16()
         self._mean, self._std = (
             255 * torch.tensor(values, device=self.device).view(-1, 1, 1)
             for values in (backbone.mean, backbone.std)
@@ -55,19 +63,45 @@ class Encoder:
         return (batch - self._mean) / self._std
 
     def __call__(self, images: Pixels) -> Array:
-        """(N, H, W, 3) pixels to float32 (N, views, width)."""
-        with torch.inference_mode(), memory_errors():
+        """(N, H, W, 3) pixels to N records. With an alpha channel, only opaque patches are seen."""
+        halved = torch.autocast("cpu", torch.bfloat16, enabled=self.halved)
+        with torch.inference_mode(), memory_errors(), halved:
             try:
-                hidden, n_prefix = self._hidden(self.normalised(images))
+                found = self._whole(images) if images.shape[3] == 3 else self._in_part(images)
             except (ValueError, AssertionError) as error:
                 raise InputError(
                     f"{self.backbone.name} does not take images of {self.backbone.size} px "
                     f"({error}). Leave out --size."
                 ) from None
-            views = [hidden[:, n_prefix:].mean(dim=1)]
-            if n_prefix:
-                views.insert(0, hidden[:, 0])
-            return np.asarray(torch.stack(views, dim=1).float().cpu())
+        layout = [(name, np.float32, tuple(value.shape[1:])) for name, value in found.items()]
+        records = np.empty(len(images), layout)
+        for name, value in found.items():
+            records[name] = value.float().cpu().numpy()
+        return records
+
+    def _whole(self, images: Pixels) -> dict[str, Tensor]:
+        if not self.backbone.finds_subjects:
+            return _pooled(*self._hidden(self.normalised(images)))
+        with ClassAttention() as attention:
+            hidden, n_prefix = self._hidden(self.normalised(images))
+        with torch.autocast("cpu", enabled=False):
+            masks = subject_masks(hidden[:, n_prefix:].float(), attention.mean()[:, n_prefix:])
+        side = math.isqrt(masks.shape[1])
+        return _pooled(hidden, n_prefix) | {"mask": masks.unflatten(1, (side, side))}
+
+    def _in_part(self, images: Pixels) -> dict[str, Tensor]:
+        patch = self.model.config.patch_size
+        corners = slice(0, images.shape[1] // patch * patch, patch)
+        kept = torch.tensor(images[:, corners, corners, 3] > 0, device=self.device).flatten(1)
+        batch, counts = self.normalised(images[..., :3]), kept.sum(dim=1)
+        found: dict[str, Tensor] = {}
+        for count in counts.unique().tolist():
+            alike = counts == count
+            with seeing_only(self.model.embeddings, kept[alike]):
+                hidden = self.model(pixel_values=batch[alike]).last_hidden_state
+            for name, value in _pooled(hidden, hidden.shape[1] - count).items():
+                found.setdefault(name, value.new_empty(len(images), value.shape[1]))[alike] = value
+        return found
 
     def _hidden(self, batch: Tensor) -> tuple[Tensor, int]:
         """The last layer as (N, tokens, width), and how many tokens come before the patches."""
@@ -84,6 +118,17 @@ class Encoder:
         if hidden.ndim == 4:
             return hidden.flatten(2).mT, 0
         return hidden, n_prefix
+
+
+def halving_pays(device: str) -> bool:
+    """On a CPU that has bfloat16 built in, a pass takes under half the time. Others emulate it."""
+    built_in = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)
+    return choose_device(device).type == "cpu" and bool(built_in())
+
+
+def _pooled(hidden: Tensor, n_prefix: int) -> dict[str, Tensor]:
+    token = {"class": hidden[:, 0]} if n_prefix else {}
+    return token | {"mean": hidden[:, n_prefix:].float().mean(dim=1)}
 
 
 def _prefix_tokens(n_tokens: int, size: int, config: Any) -> int:

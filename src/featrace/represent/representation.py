@@ -29,6 +29,7 @@ class Representation:
 
     columns: one for each feature, or none if the features have no meaning one by one.
     views: named runs of features, such as a backbone's class token.
+    masks: (samples, G, G) from 0 to 1, where the subject is in each image squashed to a square.
     """
 
     name: str
@@ -36,6 +37,7 @@ class Representation:
     source: Source
     columns: tuple[Column, ...] = ()
     views: Mapping[str, slice] = field(default_factory=dict)
+    masks: Array | None = None
 
     def view(self, name: str) -> Array:
         """The features of one view, or all of them if there is no such view."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,10 +14,12 @@ from featrace.jobs.audit.inputs import Inputs
 from featrace.jobs.audit.settings import NO_BACKBONE, Settings
 from featrace.progress import announce
 from featrace.represent.backbone import DEFAULT_BACKBONE, Backbone, find_backbone
-from featrace.represent.embedder import Embedder
 from featrace.represent.hub import Unavailable
 from featrace.represent.remote import on_workers
 from featrace.represent.representation import Representation
+
+if TYPE_CHECKING:
+    from featrace.represent.embedder import Embedder
 
 # Up to this size a pretrained model has little to work on, and a network trains quickly.
 LARGEST_SMALL_IMAGE = 64
@@ -28,7 +30,7 @@ class Features:
     """`embedder` gives the same features of edited images. The user's own embeddings have none."""
 
     representation: Representation
-    embedder: Embedder | None = None
+    embedder: "Embedder | None" = None
 
 
 def choose_backbone(inputs: Inputs, settings: Settings) -> tuple[Backbone | None, list[str]]:
@@ -60,6 +62,9 @@ def frozen_features(
     if backbone is None or images is None:
         yield None if inputs.embeddings is None else Features(inputs.embeddings)
         return
+    # It imports torch, which a scan alone does without.
+    from featrace.represent.embedder import Embedder
+
     with ExitStack() as stack:
         engine = None
         if scheduler is not None:
