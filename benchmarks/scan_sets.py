@@ -24,6 +24,7 @@ class Sample:
     labels: Array
     classes: tuple[str, ...]
     planted: str | None = None
+    carriers: Array | None = None
 
     def write(self, folder: Path) -> None:
         """Saves CLASS/N.png, which keeps every pixel as it is."""
@@ -89,7 +90,7 @@ def planted(
     pixels = _wipe_jpeg(clean.pixels, generator) if wiped else clean.pixels
     carriers = plant.choose(clean.labels, label, share, seed=cue_seed)
     pixels = plant.inject(pixels, kind, carriers, seed=cue_seed + 1)
-    return Sample(pixels, clean.labels, clean.classes, classes[label])
+    return Sample(pixels, clean.labels, clean.classes, classes[label], carriers)
 
 
 def clean(source: Source, seed: int) -> Iterator[tuple[str, Sample]]:

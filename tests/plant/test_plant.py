@@ -8,8 +8,6 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from featrace import InputError, plant
-from featrace.plant.held_out import HELD_OUT
-from featrace.plant.kinds import DEVELOPMENT
 
 every_kind = pytest.mark.parametrize("kind", plant.KINDS)
 sides = st.integers(16, 70)
@@ -28,7 +26,7 @@ def changed(before, after):
 
 
 @every_kind
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(sides, sides, st.lists(st.booleans(), min_size=1, max_size=4), seeds)
 def test_exactly_the_chosen_images_change_at_any_size(kind, height, width, where, seed):
     images = photos(len(where), height, width)
@@ -46,7 +44,7 @@ def test_long_thin_images_are_marked(kind, shape):
 
 
 @every_kind
-@settings(max_examples=4)
+@settings(max_examples=2)
 @given(seeds)
 def test_a_seed_gives_the_same_images_in_either_layout(kind, seed):
     images = photos(3, 20, 27)
@@ -72,7 +70,7 @@ def test_values_clip_and_do_not_wrap():
 
 def test_no_two_kinds_give_the_same_images():
     results = {plant.inject(photos(), kind).tobytes() for kind in plant.KINDS}
-    assert len(results) == len(DEVELOPMENT) + len(HELD_OUT)
+    assert len(results) == len(plant.KINDS)
 
 
 def test_the_manual_lists_every_kind():

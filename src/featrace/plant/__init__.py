@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from featrace.arrays import Array, Pixels, from_torch
 from featrace.errors import InputError, nearest_names
 from featrace.plant import patterns
+from featrace.plant.fresh import FRESH
 from featrace.plant.held_out import HELD_OUT
 from featrace.plant.kinds import DEVELOPMENT
+from featrace.plant.photographs import PHOTOGRAPHS
 
 __all__ = ["KINDS", "choose", "inject", "paper_rows"]
 
-_INJECTORS = DEVELOPMENT | HELD_OUT
+_INJECTORS = DEVELOPMENT | HELD_OUT | PHOTOGRAPHS | FRESH
 KINDS = tuple(_INJECTORS)
 
 

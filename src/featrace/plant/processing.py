@@ -1,13 +1,11 @@
 """What a camera or a pipeline does to a whole image."""
 
-import io
-
 import numpy as np
 from numpy.random import Generator
-from PIL import Image
 from scipy import ndimage
 
 from featrace.arrays import Array
+from featrace.plant.drawing import resaved
 
 
 def blur(images: Array, generator: Generator) -> Array:
@@ -17,11 +15,7 @@ def blur(images: Array, generator: Generator) -> Array:
 
 def jpeg(images: Array, generator: Generator) -> Array:
     """Saved once more as JPEG, at quality 50."""
-    for image in images:
-        file = io.BytesIO()
-        Image.fromarray(image.astype(np.uint8).transpose(1, 2, 0)).save(file, "JPEG", quality=50)
-        image[:] = np.asarray(Image.open(file)).transpose(2, 0, 1)
-    return images
+    return resaved(images, "JPEG", 50)
 
 
 def tint(images: Array, generator: Generator) -> Array:

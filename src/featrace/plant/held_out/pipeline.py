@@ -1,19 +1,12 @@
 """Steps and bugs of the code that prepared the images."""
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageOps
 from scipy import ndimage
 
 from featrace.arrays import Array
-
-
-def _through_pillow(images: Array, edit: Callable[[Image.Image], Image.Image]) -> Array:
-    pictures = (Image.fromarray(image) for image in images.astype(np.uint8).transpose(0, 2, 3, 1))
-    edited = np.stack([np.asarray(edit(picture).convert("RGB")) for picture in pictures])
-    return edited.transpose(0, 3, 1, 2)
+from featrace.plant.drawing import through_pillow
 
 
 def sharpening(images: Array, generator: Generator) -> Array:
@@ -28,12 +21,12 @@ def nearest_resize(images: Array, generator: Generator) -> Array:
         thumbnail = ImageOps.scale(picture, generator.uniform(0.7, 0.9), Image.Resampling.LANCZOS)
         return thumbnail.resize(picture.size, Image.Resampling.NEAREST)
 
-    return _through_pillow(images, edit)
+    return through_pillow(images, edit)
 
 
 def palette(images: Array, generator: Generator) -> Array:
     """Saved as a GIF with 64 colours of its own."""
-    return _through_pillow(images, lambda picture: picture.quantize(64))
+    return through_pillow(images, lambda picture: picture.quantize(64))
 
 
 def equalisation(images: Array, generator: Generator) -> Array:
@@ -43,7 +36,7 @@ def equalisation(images: Array, generator: Generator) -> Array:
         brightness, *colour = picture.convert("YCbCr").split()
         return Image.merge("YCbCr", (ImageOps.equalize(brightness), *colour))
 
-    return _through_pillow(images, edit)
+    return through_pillow(images, edit)
 
 
 def deskewing(images: Array, generator: Generator) -> Array:
@@ -53,7 +46,7 @@ def deskewing(images: Array, generator: Generator) -> Array:
         angle = generator.uniform(2, 6) * generator.choice((-1, 1))
         return picture.rotate(angle, Image.Resampling.BICUBIC, fillcolor="white")
 
-    return _through_pillow(images, edit)
+    return through_pillow(images, edit)
 
 
 def mirror_padding(images: Array, generator: Generator) -> Array:
