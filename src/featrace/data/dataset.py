@@ -58,6 +58,8 @@ class Dataset:
     copies: equal for exact duplicates.
     clusters: equal for samples that are not independent, such as copies or crops of one photograph.
     metadata: the other columns of the label table. images: None for text, sound or bare embeddings.
+    split_by: a column, such as the patient, whose values have been joined into `clusters`.
+    originals: with `split_by`, the clusters as they were before that.
     """
 
     ids: tuple[str, ...]
@@ -68,12 +70,19 @@ class Dataset:
     clusters: Array
     metadata: pd.DataFrame = field(default_factory=pd.DataFrame)
     images: Images | None = None
+    split_by: str | None = None
+    originals: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def rows_of(self, *parts: str) -> Array:
         return np.flatnonzero(np.isin(self.parts, parts))
+
+    def distinct(self, rows: Array) -> Array:
+        """One of `rows` for each set of copies among them."""
+        sets = self.clusters if self.originals is None else self.originals
+        return np.sort(rows[np.unique(sets[rows], return_index=True)[1]])
 
     def class_names(self, labels: Array) -> Array:
         return np.asarray(np.array(self.classes, object)[labels])

@@ -5,9 +5,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from featrace.arrays import Array
 from featrace.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from featrace.errors import InputError
 
 # Fewer samples than this say nothing about a class.
 LEAST_PER_CLASS = 10
@@ -20,16 +22,18 @@ _MOST_HELD_OUT = 5000
 # A rare group gives up more of its samples, since a verdict on it needs about this many.
 _WANTED_PER_GROUP = 120
 _MOST_OF_A_GROUP = 0.4
+# Training is cross-validated, which takes two clusters.
+_LEAST_TRAINED_UNITS = 2
 
 Purpose = Literal["scan", "train", "measure"]
 
 
 @dataclass(frozen=True, eq=False)
 class Split:
-    """Rows of a dataset. No cluster is divided, unless the user's own splits divide it.
+    """Rows of a dataset. No cluster is both trained and scored on, unless the user's splits say so.
 
     train: what a learner may be fitted on.
-    discover, confirm: two halves of those, one row for each cluster, on which cues are sought.
+    discover, confirm: two halves of those, one row for each set of copies, to seek cues on.
     score: rows that neither training nor the search has seen. Cues are priced on these alone.
     test: the user's test split, on which nothing is found, tuned or chosen.
     """
@@ -52,10 +56,13 @@ def split_dataset(
     rows, score = dataset.rows_of(TRAIN), dataset.rows_of(VALIDATION)
     if not len(score) and purpose != "scan":
         share = _MEASURED_SHARE if purpose == "measure" else _HELD_OUT_SHARE
-        score = _hold_out(dataset, rows, share, groups, np.random.default_rng([seed, 1]))
+        generator = np.random.default_rng([seed, 1])
+        if dataset.split_by is None:
+            score = _hold_out(dataset, rows, share, groups, generator)
+        else:
+            score = _hold_out_units(dataset, rows, share, generator)
     train = np.setdiff1d(rows, score)
-    firsts = train[np.unique(dataset.clusters[train], return_index=True)[1]]
-    discover, confirm = halve(dataset.labels, np.sort(firsts), np.random.default_rng(seed))
+    discover, confirm = halve(dataset.labels, dataset.distinct(train), np.random.default_rng(seed))
     return Split(train, discover, confirm, score, dataset.rows_of(TEST))
 
 
@@ -94,3 +101,35 @@ def _hold_out(
         count = max(round(shares[index] * len(members)), min(1, len(members) - 1))
         chosen.append(firsts[generator.permutation(members)[:count]])
     return np.asarray(rows[np.isin(clusters, dataset.clusters[np.concatenate(chosen)])])
+
+
+def _hold_out_units(
+    dataset: Dataset, rows: Array, share: float, generator: np.random.Generator
+) -> Array:
+    """For clusters that may be few, large and of mixed classes, such as patients or sites.
+
+    They are drawn in random order. One is held out if that brings its classes nearer to `share`, or
+    gives a class its first held-out rows, and never if it takes the last of a class from training.
+    """
+    cluster = pd.factorize(dataset.clusters[rows])[0]
+    counts = sparse.csr_array((np.ones(len(rows)), (cluster, dataset.labels[rows])))
+    sizes, share = counts.sum(axis=0), min(share, _MOST_HELD_OUT / len(rows))
+    taken, chosen = np.zeros(len(sizes)), np.zeros(counts.shape[0], bool)
+    order = generator.permutation(len(chosen))
+    for mending in (False, True):
+        for index in order[~chosen[order]]:
+            span = slice(*counts.indptr[index : index + 2])
+            classes = counts.indices[span]
+            before = taken[classes] / sizes[classes]
+            after = (taken[classes] + counts.data[span]) / sizes[classes]
+            nearer = np.square(after - share).sum() < np.square(before - share).sum()
+            wanted = (before == 0).any() if mending else nearer
+            if wanted and (after < 1).all() and np.count_nonzero(~chosen) > _LEAST_TRAINED_UNITS:
+                taken[classes] += counts.data[span]
+                chosen[index] = True
+    if np.count_nonzero(taken) < 2:
+        raise InputError(
+            f"With --split-by {dataset.split_by}, no two classes can be both trained and scored "
+            "on: that takes two values of it in each. Name a finer column, or use --scan-only."
+        )
+    return np.asarray(rows[chosen[cluster]])
