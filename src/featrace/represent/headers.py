@@ -21,7 +21,7 @@ _CATEGORIES = {
     "dpi": ("metadata", "resolution tag"),
 }
 _AREA = Column("area", "size", ends=("larger images", "smaller images"))
-_ASPECT = Column("aspect ratio", "size", ends=("wider images", "taller images"))
+ASPECT = Column("aspect ratio", "size", ends=("wider images", "taller images"))
 _QUALITY = Column("JPEG quality", "format", ends=("higher JPEG quality", "lower JPEG quality"))
 # Other formats lose nothing, so they rank above the best JPEG.
 _LOSSLESS = 101
@@ -42,6 +42,6 @@ def headers(dataset: Dataset) -> Representation | None:
     for header, (family, words) in _CATEGORIES.items():
         codes, levels = pd.factorize(text[header].fillna("").astype(str))
         values[Column(words, family, tuple(levels))] = codes
-    values[_AREA], values[_ASPECT] = np.log(width * height), np.log(width / height)
+    values[_AREA], values[ASPECT] = np.log(width * height), np.log(width / height)
     values[_QUALITY] = np.nan_to_num(quality, nan=_LOSSLESS)
     return Representation("headers", np.column_stack(list(values.values())), "file", tuple(values))
