@@ -22,7 +22,7 @@ __all__ = ["TrackerCallback"]
 _OTHER_PROBLEMS = ("regression", "multi_label_classification")
 
 
-class TrackerCallback(TrainerCallback):
+class TrackerCallback(TrainerCallback):  # type: ignore[misc]
     """Tracks `Trainer.train` on a classifier, and goes into its checkpoints.
 
     Give the Trainer `train_dataset=featrace.with_ids(dataset)`. Nothing else needs to change.

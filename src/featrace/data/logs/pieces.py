@@ -40,7 +40,7 @@ def join_resumes(
             resumed[-1].append(piece)
         else:
             chains.append([piece])
-    joined = {}
+    joined: dict[str, str] = {}
     for chain in chains:
         if len(chain) > 1:
             parts = [piece.name for piece in chain]
