@@ -29,7 +29,14 @@ def command(
     ] = None,
     test: Annotated[str | None, _flag(_DATA, "DIR", "Images that are only ever scored.")] = None,
     groups: Annotated[
-        Path | None, _flag(_DATA, "CSV", "Rare views: columns file and group.")
+        str | None,
+        _flag(_DATA, "CSV|COLUMN", "Rare views: a table of file and group, or a column's name."),
+    ] = None,
+    metadata: Annotated[
+        Path | None, _flag(_DATA, "TABLE", "More columns for each file, such as site or patient.")
+    ] = None,
+    split_by: Annotated[
+        str | None, _flag(_DATA, "COLUMN", "Keep each value, such as a patient, on one side.")
     ] = None,
     classes: Annotated[str | None, _flag(_DATA, "A,B", "The classes to use, in order.")] = None,
     labels_from: Annotated[
@@ -129,6 +136,8 @@ def command(
             images,
             test=test,
             groups=groups,
+            metadata=metadata,
+            split_by=split_by,
             classes=_names(classes),
             labels_from=labels_from,
             label_column=label_column,

@@ -13,7 +13,7 @@ from featrace.errors import InputError
 # Every other argument of type Path is read, and must exist.
 _WRITTEN = {"out"}
 # These take a name, such as facebook/dinov2-small or module:function, as well as a path.
-_NAME_OR_PATH = {"model", "backbone", "augmentation", "cue", "labels_from"}
+_NAME_OR_PATH = {"model", "backbone", "augmentation", "cue", "labels_from", "groups"}
 # These are paths even where they are passed on as typed.
 _ALWAYS_PATHS = {"images", "test"}
 _SURELY_A_PATH = re.compile(

@@ -30,7 +30,7 @@ class OwnSource:
 def own_sources(cues: list[Cue], labels: Array, rows: Array) -> list[OwnSource]:
     """A subject cannot cause a file's header or a site. It can cause a colour or a texture.
 
-    So pixels alone bear witness only where two unrelated kinds of processing divide the same classes.
+    So pixels bear witness only where two kinds of processing divide the same classes.
     """
     divides: dict[tuple[int, ...], list[Cue]] = {}
     for cue in cues:

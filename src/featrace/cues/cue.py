@@ -38,6 +38,7 @@ class Cue:
     probability: that it is no part of what the classes mean, where a calibrated flag gives one.
     boxes: (N, 4), left, top, right and bottom of a mark in the file's own pixels; NaN for none.
     exceptions: (N,) for a cue made of content. Above zero, a sample goes against the cue.
+    columns: those of the metadata that go with it.
     """
 
     description: Description
@@ -60,6 +61,7 @@ class Cue:
     probability: float | None = None
     boxes: Array | None = None
     exceptions: Array | None = None
+    columns: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -86,7 +88,7 @@ class Cue:
         """The same in every audit that finds this cue, though its share or its edges move."""
         about = self.description
         parts = [self.source, about.kind, about.subject, about.high, about.view, about.ordinal]
-        if about.kind == "value":
+        if about.kind == "value" and self.source != "metadata":
             parts.append(about.value)
         labels = {place.label for place in about.places} | {self.target}
         parts += sorted(classes[label] for label in labels)
@@ -100,6 +102,6 @@ class Cue:
 
     def may_be_signal(self, shares: Array) -> bool:
         """Whether a class's own subject could make it: a quality of scenes, or of a whole class."""
-        of_processing = self.source == "file" or self.family.of_processing
+        of_processing = self.source in ("file", "metadata") or self.family.of_processing
         whole_class = shares.max() > WHOLE_CLASS and not self.description.places
         return bool(self.family.of_scenes or (whole_class and not of_processing))

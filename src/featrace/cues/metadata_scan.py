@@ -80,7 +80,7 @@ def find_ties(metadata: Representation | None, labels: Array, split: Split) -> l
 
 
 def metadata_cues(ties: list[Tie], labels: Array, rows: Array) -> list[Cue]:
-    """One cue for each column's strongest tie, and for each other class with a source of its own."""
+    """A cue for each column's strongest tie, and for each class with a source of its own."""
     held = sorted((tie for tie in ties if tie.holds), key=_strength, reverse=True)
     chosen: list[Tie] = []
     for tie in held:
@@ -121,8 +121,9 @@ def _ties_of(
         own = np.bincount(codes[first[labels[first] == target]], minlength=size)
         others = everyone - own
         chosen = own * others.sum() > _ENRICHED * others * own.sum()
+        chosen[np.argmax(own * others.sum() - others * own.sum())] = True
         in_class = labels[second] == target
-        if not chosen.any() or in_class.all():
+        if in_class.all():
             continue
         values = sorted((column.levels[code] for code in np.flatnonzero(chosen)), key=natural_order)
         evidence = _evidence(chosen[codes[second]], in_class, risk)

@@ -55,7 +55,7 @@ def _role(name: str, levels: list[str]) -> str:
 
 
 def _is_named(words: str, name: str) -> bool:
-    """A patient's age or a lesion's site is no patient and no site, so the name must stand alone."""
+    """The word must stand nearly alone: a patient's age is no patient."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
     before = r"((data|image|imaging|acquisition|capture|scan|study|exam|source) ?)?"
     after = r"( ?(id|uid|instance uid|name|code|no|number|model|model name|make|type|\d+| \w))?"

@@ -21,6 +21,8 @@ def audit(
     *,
     test: Any = None,
     groups: Any = None,
+    metadata: Any = None,
+    split_by: str | None = None,
     classes: Sequence[object] | None = None,
     labels_from: str | None = None,
     label_column: str | None = None,
@@ -62,7 +64,10 @@ def audit(
         test: More images, in any form that `images` takes or as a pair (images, labels). They are
             only ever scored: nothing is found, tuned or chosen on them.
         groups: Rare views that you know of: a table with the columns file and group, a mapping from
-            file to group, or one group for each image.
+            file to group, one group for each image, or the name of a column of the metadata.
+        metadata: A table or DataFrame with a column of files, and others such as site or patient.
+            Each is tested against the label, as are the other columns of a table of labels.
+        split_by: A column of the metadata. Samples with one value stay on one side of the split.
         classes: The classes to use, in order. By default all of them, sorted.
         labels_from: Where the labels are: "folders", "subfolders", "names", "boxes" or a table.
         label_column: The table's column of labels, or one-hot columns as "a,b,c".
@@ -109,6 +114,8 @@ def audit(
         labels=labels,
         test=test,
         groups=groups,
+        metadata=metadata,
+        split_by=split_by,
         embeddings=embeddings,
         classes=classes,
         reading=Reading(

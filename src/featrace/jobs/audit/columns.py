@@ -1,6 +1,7 @@
 """What the metadata adds to the dataset, before the split, and to the cues, after the scan."""
 
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,7 +44,9 @@ def with_groups(dataset: Dataset, groups: Any) -> tuple[Dataset, Array, list[str
     return dataset, names, notes
 
 
-def with_column_cues(cues: list[Cue], dataset: Dataset, split: Split) -> tuple[list[Cue], list[Tie]]:
+def with_column_cues(
+    cues: list[Cue], dataset: Dataset, split: Split
+) -> tuple[list[Cue], list[Tie]]:
     """The scan's cues and those of the metadata, the flagged ones first, and every tie tested."""
     labels, columns = dataset.labels, metadata_representation(dataset)
     ties = find_ties(columns, labels, split)
@@ -53,7 +56,7 @@ def with_column_cues(cues: list[Cue], dataset: Dataset, split: Split) -> tuple[l
     return beyond_editing(cues, labels, dataset.rows_of(TRAIN)), ties
 
 
-def ties_table(ties: list[Tie], dataset: Dataset) -> pd.DataFrame:
+def ties_table(ties: Sequence[Tie], dataset: Dataset) -> pd.DataFrame:
     """The shares are those of the confirming rows."""
     return pd.DataFrame(
         {

@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.data.dataset import TEST, TRAIN, VALIDATION, Dataset, from_images, from_labels
-from featrace.data.groups import read_groups
+from featrace.data.dataset import Dataset, from_images, from_labels
 from featrace.data.images import Reading, read_images, read_labels
 from featrace.data.images.layouts.frames import TABLE_SUFFIXES
 from featrace.data.imageset import Skipped
 from featrace.errors import InputError
 from featrace.jobs.audit import notes
+from featrace.jobs.audit.columns import with_groups, with_metadata
 from featrace.represent.given import Embeddings, read_embeddings
 from featrace.represent.representation import Representation
 
@@ -29,12 +29,15 @@ class Sources:
     labels: Any
     test: Any
     groups: Any
+    metadata: Any
+    split_by: str | None
     embeddings: Any
     classes: Sequence[object] | None
     reading: Reading
 
     def described(self) -> dict[str, object]:
-        given = {name: getattr(self, name) for name in ("images", "test", "groups", "embeddings")}
+        names = ("images", "test", "groups", "metadata", "split_by", "embeddings")
+        given = {name: getattr(self, name) for name in names}
         return vars(self.reading) | {
             name: value if isinstance(value, str | os.PathLike | None) else "given in Python"
             for name, value in given.items()
@@ -59,14 +62,12 @@ def read_inputs(sources: Sources, size: int | None, cache: Path | None) -> Input
         inputs = _read_images(sources, size, cache)
     else:
         inputs = _with_embeddings(sources, read_embeddings(sources.embeddings), size, cache)
-    if sources.groups is None:
-        return inputs
-    dataset = inputs.dataset
-    names, remarks = read_groups(
-        sources.groups, dataset.ids_of(dataset.rows_of(TRAIN, VALIDATION)).tolist()
-    )
-    groups = np.concatenate([names, [""] * len(dataset.rows_of(TEST))]).astype(str)
-    return replace(inputs, groups=groups, notes=(*inputs.notes, *remarks))
+    dataset, remarks = with_metadata(inputs.dataset, sources.metadata, sources.split_by)
+    groups = None
+    if sources.groups is not None:
+        dataset, groups, more = with_groups(dataset, sources.groups)
+        remarks += more
+    return replace(inputs, dataset=dataset, groups=groups, notes=(*inputs.notes, *remarks))
 
 
 def _read_images(sources: Sources, size: int | None, cache: Path | None) -> Inputs:

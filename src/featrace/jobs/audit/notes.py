@@ -87,7 +87,7 @@ def _leaks(dataset: Dataset) -> Iterator[str]:
 
 def _class_sizes(dataset: Dataset, split: Split) -> Iterator[str]:
     rows, names = dataset.rows_of(TRAIN), np.array(dataset.classes)
-    distinct = rows[np.unique(dataset.clusters[rows], return_index=True)[1]]
+    distinct = dataset.distinct(rows)
     counts = np.bincount(dataset.labels[distinct], minlength=len(names))
     searched = np.isin(np.arange(len(names)), dataset.labels[split.discover])
     noun = _noun(dataset)

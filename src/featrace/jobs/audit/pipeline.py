@@ -16,6 +16,7 @@ from featrace.data.dataset import Dataset, Images
 from featrace.data.split import Split, split_dataset
 from featrace.errors import InputError
 from featrace.jobs.audit import notes
+from featrace.jobs.audit.columns import with_column_cues
 from featrace.jobs.audit.features import (
     LARGEST_SMALL_IMAGE,
     Features,
@@ -56,7 +57,8 @@ def run_pipeline(
         learner = _learner(inputs, split, features, settings, device, work, code)
         seen = features.representation if features and not settings.asks_for_a_network else None
         found = scan(dataset, split, tested_representations(dataset), seen, settings.seed)
-        cues = [*own_cues, *found.cues]
+        cues, ties = with_column_cues(found.cues, dataset, split)
+        cues = [*own_cues, *cues]
         study = learner and _study(
             learner, inputs, split, features, cues, own_augmentations, settings
         )
@@ -74,6 +76,7 @@ def run_pipeline(
         split=split,
         cues=cues,
         evidence=found.evidence,
+        ties=tuple(ties),
         backbone=backbone,
         study=study,
         layout=inputs.layout,

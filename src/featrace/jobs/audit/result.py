@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from featrace.cues.cue import Cue
+from featrace.cues.metadata_scan import Tie
 from featrace.data.dataset import Dataset
 from featrace.data.imageset import Skipped
 from featrace.data.split import Split
@@ -21,6 +22,7 @@ class AuditResult:
     """`cues` has the user's own first, then the flagged ones. A scan alone has no `study`.
 
     evidence: one row for every candidate that the scan weighed.
+    ties: each column of the metadata against each class.
     findings: the gravest first.
     layout: a sentence on what was read as images, labels and splits.
     """
@@ -34,4 +36,5 @@ class AuditResult:
     layout: str
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
+    ties: tuple[Tie, ...] = ()
     findings: "tuple[Finding, ...]" = ()

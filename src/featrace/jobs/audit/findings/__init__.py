@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import get_args
 
 from featrace.jobs.audit.findings.artefacts import artefact_findings
+from featrace.jobs.audit.findings.confounded import confounded_findings
 from featrace.jobs.audit.findings.finding import Finding, Kind, Severity
 from featrace.jobs.audit.result import AuditResult
 
@@ -16,6 +17,7 @@ Builder = Callable[[AuditResult, Sequence[Finding]], Iterable[Finding]]
 
 # A cause comes before its traces: a cue belongs to the first finding that names it.
 BUILDERS: list[Builder] = [
+    confounded_findings,
     artefact_findings,
 ]
 

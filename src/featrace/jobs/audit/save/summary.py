@@ -93,6 +93,7 @@ def _cue(result: AuditResult, cue: Cue, key: str, pictures: Pictures) -> Keys:
         "survives": cue.survives,
         "places": [_place(place, dataset.classes) for place in cue.description.places],
         "also": [description.name for description in cue.also],
+        "columns": cue.columns,
         "evidence": cue.evidence,
         "n_examined": n_examined,
         "carrier_files": pictures.files[f"{key}.carriers"],

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
+from featrace.jobs.audit.columns import ties_table
 from featrace.jobs.audit.result import AuditResult
 from featrace.jobs.audit.save.findings import finding_samples
 
@@ -20,6 +21,8 @@ _NO_BOX = (np.nan,) * len(_BOX)
 def tables_of(result: AuditResult) -> dict[str, pd.DataFrame]:
     tables = {"carriers": _carriers(result), "evidence": result.evidence}
     tables["finding_samples"] = finding_samples(result)
+    if result.ties:
+        tables["metadata"] = ties_table(result.ties, result.dataset)
     study, dataset = result.study, result.dataset
     if study is None or study.baseline is None:
         return tables
