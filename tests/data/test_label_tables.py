@@ -249,3 +249,13 @@ def test_labels_without_images(tmp_path):
     assert read_labels(texts).ids == ("#0", "#1", "#2")
     with pytest.raises(InputError, match="repeats 'a'"):
         read_labels(pd.DataFrame({"id": ["a", "a"], "label": [0, 1]}))
+
+
+@pytest.mark.parametrize(
+    ("table", "content", "cause"),
+    [("labels.csv", "file,label", "no rows"), ("metadata.jsonl", '{"file": 1,}', "not valid JSON")],
+)
+def test_a_broken_table_beside_one_folder_is_named(tmp_path, table, content, cause):
+    write(fill(tmp_path, "img") / table, content)
+    message = refusal(tmp_path)
+    assert table in message and cause in message

@@ -1,8 +1,9 @@
 """The user's own embeddings, matched to the samples."""
 
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,20 @@ import pandas as pd
 
 from featrace.arrays import Array, from_torch
 from featrace.data.file_names import FILE_COLUMNS, column_named, match_files
+from featrace.data.images import Reading
+from featrace.data.images.classes import class_name
+from featrace.data.images.layouts.label_column import LABEL_NAMES
 from featrace.data.numpy_files import load_npy, load_npz
 from featrace.data.tables import read_table
+from featrace.data.tables.table import loose
 from featrace.data.wording import counted, listed
 from featrace.errors import InputError
 from featrace.represent.representation import Representation
 
 _MATRIX_KEYS = ("embeddings", "embedding", "features", "vectors", "x")
 _ID_KEYS = ("files", "ids", "paths", "filenames", *FILE_COLUMNS)
-_LABEL_KEYS = ("labels", "label", "class", "target", "y")
+_SPLIT_KEYS = ("split", "splits", "partition")
+_UNNAMED = "The embeddings"
 _FORMS = (
     "Give an .npy of shape (samples, features), an .npz with 'embeddings' and 'files', or a "
     "Parquet or CSV table with a column 'file' beside the numbers."
@@ -28,12 +34,35 @@ _FORMS = (
 
 @dataclass(frozen=True, eq=False)
 class Embeddings:
-    """`matrix` (rows, features), with the ids and the labels of its rows if the file has them."""
+    """`matrix` (rows, features), with the ids of its rows if the file has them.
+
+    columns: whatever else the file says of each row, such as its label and its split.
+    """
 
     source: str
     matrix: Array
     ids: list[str] | None = None
-    labels: Array | None = None
+    columns: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    def as_table(self, labels: Any, reading: Reading) -> pd.DataFrame:
+        """A table of labels for these rows. `labels`, if given, replace the file's own."""
+        table = self.columns.reindex(range(len(self.matrix)))
+        own = column_named(table, LABEL_NAMES)
+        if labels is not None:
+            labels = np.asarray(from_torch(labels))
+            if labels.shape != (len(table),):
+                raise InputError(
+                    f"{self.source} has {counted(len(table), 'row')}, but the labels have the "
+                    f"shape {labels.shape}. Give one label for each row."
+                )
+            table = table.drop(columns=[own] if own else []).assign(label=labels)
+        elif table.empty:
+            raise InputError(
+                f"{self.source} has {counted(len(table), 'row')}, and needs a label for each. Give "
+                "a table of labels in place of the images, or save 'labels' with the embeddings."
+            )
+        ids = self.ids or [f"#{row}" for row in range(len(table))]
+        return table.assign(**{reading.file_column or "file": ids})
 
     def for_samples(self, ids: Sequence[str], order: Array, length: int) -> Representation:
         """By name if the rows have names. If not, sample i is row `order[i]` of `length`."""
@@ -60,12 +89,17 @@ class Embeddings:
         return rows
 
 
-def read_embeddings(source: Any) -> Embeddings:
-    """`source` is a file, a DataFrame, an array or a tensor."""
+def read_embeddings(source: Any, reading: Reading | None = None) -> Embeddings:
+    """`source` is a file, a DataFrame, an array or a tensor.
+
+    The columns that `reading` names are never taken for features.
+    """
+    reading = reading or Reading()
     if isinstance(source, pd.DataFrame):
-        return _from_table("The embeddings", source)
+        frame = source.rename(columns=str).reset_index(drop=True)
+        return _from_table(_UNNAMED, frame, lambda: frame, reading)
     if not isinstance(source, str | os.PathLike):
-        return Embeddings("The embeddings", _checked("The embeddings", from_torch(source)))
+        return Embeddings(_UNNAMED, _checked(_UNNAMED, from_torch(source)))
     path = Path(source).expanduser()
     if not path.is_file():
         raise InputError(f"{path}: there is no such file. {_FORMS}")
@@ -75,44 +109,66 @@ def read_embeddings(source: Any) -> Embeddings:
     if suffix == ".npy":
         return Embeddings(str(path), _checked(path, load_npy(path)))
     if suffix == ".npz":
-        return _from_arrays(str(path), load_npz(path))
-    return _from_table(str(path), read_table(path, text=suffix != ".parquet").frame)
+        return _from_arrays(str(path), load_npz(path), reading)
+    return _from_table(
+        str(path), read_table(path).frame, lambda: read_table(path, text=True).frame, reading
+    )
 
 
-def _from_arrays(source: str, arrays: dict[str, Array]) -> Embeddings:
-    arrays = {key.lower(): array for key, array in arrays.items()}
+def _from_arrays(source: str, arrays: dict[str, Array], reading: Reading) -> Embeddings:
     matrices = [key for key, array in arrays.items() if array.ndim == 2]
-    matrices = [key for key in _MATRIX_KEYS if key in matrices][:1] or matrices
+    matrices = [key for key in matrices if key.lower() in _MATRIX_KEYS] or matrices
     if len(matrices) != 1:
         raise InputError(f"{source} holds {listed(arrays) or 'nothing'}. {_FORMS}")
     matrix = _checked(source, arrays[matrices[0]])
-    ids, labels = (
-        next((arrays[key] for key in keys if key in arrays), None)
-        for keys in (_ID_KEYS, _LABEL_KEYS)
-    )
-    if any(column is not None and column.shape != matrix.shape[:1] for column in (ids, labels)):
-        raise InputError(
-            f"{source} has {counted(len(matrix), 'embedding')}, but another number of names or "
-            "labels. Save one of each for every row."
-        )
-    return Embeddings(source, matrix, None if ids is None else ids.astype(str).tolist(), labels)
+    columns = {key: array for key, array in arrays.items() if array.shape == matrix.shape[:1]}
+    for key in arrays.keys() - columns.keys():
+        if loose(key) in (*_ID_KEYS, *LABEL_NAMES, *_SPLIT_KEYS):
+            raise InputError(
+                f"{source} has {counted(len(matrix), 'embedding')}, but {key!r} has the shape "
+                f"{arrays[key].shape}. Save one value for every row."
+            )
+    return _described(source, matrix, pd.DataFrame(columns), reading)
 
 
-def _from_table(source: str, frame: pd.DataFrame) -> Embeddings:
-    frame = frame.rename(columns=str).drop(columns="Unnamed: 0", errors="ignore")
-    id_column, label_column = column_named(frame, _ID_KEYS), column_named(frame, _LABEL_KEYS)
-    rest = frame.drop(columns=[name for name in (id_column, label_column) if name])
-    vectors = [name for name in rest if len(rest) and np.ndim(rest[name].iloc[0]) == 1]
-    if len(vectors) == 1:
-        values = rest[vectors[0]].tolist()
-    else:
-        values = rest.apply(pd.to_numeric, errors="coerce").dropna(axis=1, how="all")
-    return Embeddings(
-        source,
-        _checked(source, values),
-        frame[id_column].astype(str).tolist() if id_column else None,
-        frame[label_column].to_numpy() if label_column else None,
+def _from_table(
+    source: str, frame: pd.DataFrame, as_written: Callable[[], pd.DataFrame], reading: Reading
+) -> Embeddings:
+    frame = frame.drop(columns="Unnamed: 0", errors="ignore")
+    vectors = [name for name in frame if len(frame) and np.ndim(frame[name].iloc[0]) == 1]
+    features = vectors if len(vectors) == 1 else _feature_columns(frame, reading)
+    values = frame[vectors[0]].tolist() if len(vectors) == 1 else frame[features]
+    matrix, rest = _checked(source, values), frame.drop(columns=features)
+    ids = _id_column(rest, reading)
+    if ids is not None and rest[ids].dtype.kind in "iuf":
+        # As a number, "007" would no longer name its file.
+        rest[ids] = as_written()[ids]
+    return _described(source, matrix, rest, reading)
+
+
+def _feature_columns(frame: pd.DataFrame, reading: Reading) -> list[str]:
+    """The numbers, less those that label, name or divide the rows, and so give the class away."""
+    asked = ",".join(
+        filter(None, (reading.label_column, reading.file_column, reading.split_column))
     )
+    reserved = {*LABEL_NAMES, *_ID_KEYS, *_SPLIT_KEYS, *map(loose, re.split("[,:]", asked))}
+    numbers = [name for name in frame.select_dtypes("number") if loose(name) not in reserved]
+    # Beside f0, f1, f2 and so on, a column such as "age" is metadata.
+    numbered = [name for name in numbers if name[-1:].isdigit()]
+    return numbered if 2 * len(numbered) > len(numbers) else numbers
+
+
+def _described(source: str, matrix: Array, columns: pd.DataFrame, reading: Reading) -> Embeddings:
+    name = _id_column(columns, reading)
+    if name is None:
+        return Embeddings(source, matrix, columns=columns)
+    ids = [class_name(cell) for cell in columns[name].tolist()]
+    return Embeddings(source, matrix, ids, columns.drop(columns=name))
+
+
+def _id_column(columns: pd.DataFrame, reading: Reading) -> str | None:
+    asked = [loose(reading.file_column)] if reading.file_column else []
+    return column_named(columns, (*asked, *_ID_KEYS))
 
 
 def _checked(source: object, values: Any) -> Array:
@@ -124,6 +180,7 @@ def _checked(source: object, values: Any) -> Array:
         raise InputError(f"{source} has the shape {matrix.shape}. {_FORMS}")
     if not (finite := np.isfinite(matrix).all(axis=1)).all():
         raise InputError(
-            f"{source}: row {finite.argmin()} has a missing or infinite value. Mend it."
+            f"{source}: embedding {finite.argmin() + 1:,} of {len(matrix):,} has a missing or "
+            "infinite value. Mend it."
         )
     return matrix

@@ -63,7 +63,11 @@ def read_images(
     folders = [class_name(name) for name in first.folders] if isinstance(first, Listing) else []
     present = set(first.labels)
     # Classes are checked before decoding, so that a mistake costs no time, and again after it.
-    wanted, _ = choose_classes(first.source, present, folders, classes)
+    try:
+        wanted, _ = choose_classes(first.source, present, folders, classes)
+    except InputError as error:
+        # A lone class is often the folder of images, beside a table that could not be read.
+        raise InputError(" ".join([str(error), *(notes if len(present) < 2 else [])])) from None
     for split, part in pending.items():
         pending[split] = _known_classes(part, split, wanted, present, notes)
     first = _only(first, set(wanted))

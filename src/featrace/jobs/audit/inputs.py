@@ -61,7 +61,8 @@ def read_inputs(sources: Sources, size: int | None, cache: Path | None) -> Input
     if sources.embeddings is None:
         inputs = _read_images(sources, size, cache)
     else:
-        inputs = _with_embeddings(sources, read_embeddings(sources.embeddings), size, cache)
+        embeddings = read_embeddings(sources.embeddings, sources.reading)
+        inputs = _with_embeddings(sources, embeddings, size, cache)
     dataset, remarks = with_metadata(inputs.dataset, sources.metadata, sources.split_by)
     groups = None
     if sources.groups is not None:
@@ -88,7 +89,8 @@ def _with_embeddings(
     sources: Sources, embeddings: Embeddings, size: int | None, cache: Path | None
 ) -> Inputs:
     if sources.images is None:
-        return _without_images(sources, _own_labels(sources, embeddings), embeddings)
+        own = embeddings.as_table(sources.labels, sources.reading)
+        return _without_images(sources, own, embeddings)
     try:
         inputs = _read_images(sources, size, cache)
     except InputError as error:
@@ -111,17 +113,6 @@ def _is_table(source: Any) -> bool:
     if isinstance(source, str | os.PathLike):
         return os.fspath(source).lower().endswith(TABLE_SUFFIXES)
     return isinstance(source, pd.DataFrame)
-
-
-def _own_labels(sources: Sources, embeddings: Embeddings) -> pd.DataFrame:
-    labels = embeddings.labels if sources.labels is None else np.asarray(sources.labels)
-    if labels is None or labels.shape != embeddings.matrix.shape[:1]:
-        raise InputError(
-            f"{embeddings.source} has {len(embeddings.matrix):,} rows, and needs a label for each. "
-            "Give a table of labels in place of the images, or save 'labels' with the embeddings."
-        )
-    ids = embeddings.ids or [f"#{row}" for row in range(len(labels))]
-    return pd.DataFrame({"file": ids, "label": labels})
 
 
 def _without_images(sources: Sources, table: Any, embeddings: Embeddings) -> Inputs:

@@ -1,6 +1,5 @@
 """A table of labels as two frames: every cell as text, and the numbers as numbers."""
 
-import io
 import json
 import re
 import tempfile
@@ -104,7 +103,7 @@ def _json_rows(name: str, data: bytes) -> pd.DataFrame:
         if name.lower().endswith(".json"):
             rows = json.loads(data)
         else:
-            rows = [json.loads(line) for line in io.BytesIO(data) if line.strip()]
+            rows = [json.loads(line) for line in data.splitlines() if line.strip()]
     except (ValueError, RecursionError) as error:
         raise InputError(f"{name} is not valid JSON ({error}). Export it again.") from None
     if isinstance(rows, dict) and all(map(np.isscalar, rows.values())):

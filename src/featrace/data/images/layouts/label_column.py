@@ -16,7 +16,7 @@ from featrace.data.tables.table import find_column, loose
 from featrace.data.wording import listed
 from featrace.errors import InputError
 
-_NAMES = (
+LABEL_NAMES = (
     *("label", "labels", "class", "classname", "category", "target", "y"),
     *("classlabel", "classid", "labelname", "cls", "dx", "diagnosis"),
 )
@@ -63,7 +63,7 @@ def find_labels(
     if reading.label_column is not None:
         return _as_asked(frame.name, table, reading.label_column, reading.one_label)
     # Beside x, y is a coordinate.
-    names = [name for name in _NAMES if name != "y" or not column_named(table, ["x"])]
+    names = [name for name in LABEL_NAMES if name != "y" or not column_named(table, ["x"])]
     if name := column_named(table, names):
         return _from_column(frame.name, table[name], reading.one_label, True)
 
