@@ -23,6 +23,8 @@ ROWS = {
     "permute": {"permute": True, "steps": 300},
     "mixup": {"mixup": 1},
     "mixup placed": {"mixup": 1} | PLACED,
+    # The control: every view has three samples, so there is no common one to ride on.
+    "mixup all rare": {"mixup": 1, "n": 99, "rho": (1 / 33,) * 33},
     "cutout": {"cutout": 0.5},
     "cutmix": {"cutmix": 1},
     "cutmix placed": {"cutmix": 1} | PLACED,
