@@ -8,7 +8,7 @@ import time
 import warnings
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -110,9 +110,9 @@ def _bytes_in_use(database: sqlite3.Connection) -> int:
 
 def _limit() -> float:
     setting = os.environ.get(LIMIT_VARIABLE) or _DEFAULT_GIGABYTES
-    try:
-        return 1e9 * float(setting)
-    except ValueError:
-        raise InputError(
-            f"{LIMIT_VARIABLE} is {setting!r}. Set it to a number of gigabytes, such as 5."
-        ) from None
+    with suppress(ValueError):
+        if float(setting) >= 0:
+            return 1e9 * float(setting)
+    raise InputError(
+        f"{LIMIT_VARIABLE} is {setting!r}. Set it to a number of gigabytes, such as 5."
+    )

@@ -1,0 +1,169 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from backbones import MEAN, SIZE, STD, WIDTH, save_tiny_dinov2
+from PIL import Image
+from scenes import scenes, write_folder
+
+from featrace import InputError
+from featrace.data.images import read_images
+from featrace.represent import embedder, streaming
+from featrace.represent.backbone import find_backbone
+from featrace.represent.cache import Cache
+from featrace.represent.embedder import Embedder
+from featrace.represent.encoder import Encoder
+from featrace.represent.remote import on_workers
+from featrace.training.timm_import import import_timm
+
+PIXELS, LABELS = scenes([15, 15], size=SIZE)
+
+
+@pytest.fixture(autouse=True)
+def single_precision(monkeypatch):
+    monkeypatch.setattr(embedder, "halving_pays", lambda device: False)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return write_folder(tmp_path / "images", PIXELS, LABELS)
+
+
+@pytest.fixture
+def embed(tiny_backbone, tmp_path):
+    def run(source, model=tiny_backbone, size=None, cache="cache", engine=None):
+        # The copies that are held are small, so a match shows that the files were read again.
+        images = read_images(source, size=16).train
+        own = Embedder(find_backbone(str(model), size), "cpu", Cache(tmp_path / cache), engine)
+        return own.represent(images.reader, len(images))
+
+    return run
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The size of each batch that reaches the model."""
+    sizes, encode = [], Encoder.__call__
+
+    def counting(self, images):
+        sizes.append(len(images))
+        return encode(self, images)
+
+    monkeypatch.setattr(Encoder, "__call__", counting)
+    return sizes
+
+
+def normalised(mean=MEAN, std=STD):
+    mean, std = (torch.tensor(values).view(3, 1, 1) for values in (mean, std))
+    return (torch.tensor(PIXELS) / 255 - mean) / std
+
+
+def test_the_features_are_transformers_own(embed, folder, tiny_backbone):
+    from transformers import AutoModel
+
+    hidden = AutoModel.from_pretrained(tiny_backbone)(normalised()).last_hidden_state.detach()
+    found = embed(folder)
+    assert found.matrix.shape == (30, 2 * WIDTH)
+    np.testing.assert_allclose(found.view("class"), hidden[:, 0], atol=1e-4)
+    np.testing.assert_allclose(found.view("mean"), hidden[:, 1:].mean(dim=1), atol=1e-4)
+
+
+def test_a_convolutional_network_gives_its_pooled_features(embed, folder, tmp_path):
+    from transformers import ResNetConfig, ResNetForImageClassification
+
+    config = ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
+    classifier = ResNetForImageClassification(config).eval()
+    classifier.save_pretrained(tmp_path / "resnet")
+    pooled = classifier.resnet(normalised()).pooler_output.flatten(1).detach()
+    np.testing.assert_allclose(embed(folder, tmp_path / "resnet", SIZE).matrix, pooled, atol=1e-4)
+
+
+def test_a_timm_folder_gives_timms_own_features(embed, folder, tmp_path):
+    try:
+        timm = import_timm()
+    except InputError:
+        pytest.skip("needs timm")
+    model = timm.create_model("test_resnet").eval()
+    timm.models._hub.save_for_hf(model, tmp_path / "timm", safe_serialization=True)
+    settings = model.pretrained_cfg
+    maps = model.forward_features(normalised(settings["mean"], settings["std"])).detach()
+    found = embed(folder, tmp_path / "timm", SIZE)
+    np.testing.assert_allclose(found.matrix, maps.mean(dim=(2, 3)), atol=1e-4)
+
+
+def test_a_changed_folder_costs_only_its_changes(embed, folder, encoded):
+    first = embed(folder).matrix
+    assert sum(encoded) == 30
+    encoded.clear()
+    moved = folder.rename(folder.with_name("moved"))
+    (moved / "a/0000.png").rename(moved / "a/0.png")
+    shutil.copy(moved / "b/0029.png", moved / "b/0030.png")
+    np.testing.assert_array_equal(embed(moved).matrix, first[[*range(30), 29]])
+    assert encoded == []
+    Image.new("RGB", (80, 60), "red").save(moved / "a/0003.png")
+    changed = (embed(moved).matrix[:30] != first).any(axis=1)
+    assert np.flatnonzero(changed).tolist() == [3] and encoded == [1]
+
+
+def test_the_cache_goes_by_weights_size_and_precision(
+    embed, folder, encoded, tiny_backbone, tmp_path, monkeypatch
+):
+    first = embed(folder).matrix
+    embed(folder, shutil.copytree(tiny_backbone, tmp_path / "copy"))
+    assert sum(encoded) == 30
+    embed(folder, save_tiny_dinov2(tmp_path / "copy", seed=1))
+    embed(folder, size=SIZE // 2)
+    monkeypatch.setattr(embedder, "halving_pays", lambda device: True)
+    halved = embed(folder).matrix
+    assert sum(encoded) == 120
+    assert 0 < np.linalg.norm(halved - first) < 0.03 * np.linalg.norm(first)
+
+
+def test_an_interrupted_pass_resumes(embed, folder, encoded, monkeypatch):
+    whole, encode = embed(folder, cache="apart").matrix, Encoder.__call__
+    encoded.clear()
+
+    def interrupted(self, images):
+        if len(encoded) == 2:
+            raise KeyboardInterrupt
+        return encode(self, images)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Encoder, "__call__", interrupted)
+        embed(folder)
+    assert 0 < sum(encoded) < 30
+    np.testing.assert_allclose(embed(folder).matrix, whole, atol=1e-5)
+    assert sum(encoded) == 30
+
+
+def test_a_damaged_entry_alone_is_redone(embed, folder, encoded, tmp_path):
+    first = embed(folder)
+    content = (tmp_path / "cache").read_bytes()
+    (tmp_path / "cache").write_bytes(content.replace(first.matrix[7, :4].tobytes(), bytes(16)))
+    encoded.clear()
+    np.testing.assert_allclose(embed(folder).matrix, first.matrix, atol=1e-5)
+    assert encoded == [1]
+
+
+def test_a_long_pass_says_how_long_it_will_take(embed, folder, monkeypatch):
+    said, ticks = [], iter(range(0, 10**6, 40))
+    clock = type("Clock", (), {"perf_counter": staticmethod(lambda: next(ticks))})
+    monkeypatch.setattr(streaming, "time", clock)
+    monkeypatch.setattr(streaming, "announce", said.append)
+    embed(folder)
+    assert len(said) == 1 and "30 images" in said[0] and "5 minutes" in said[0]
+
+
+def test_dask_workers_give_the_same_features(embed, folder, tiny_backbone, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    local = {"processes": False, "dashboard_address": None, "set_as_default": False}
+    own = shutil.copytree(tiny_backbone, tmp_path / "own")
+    with distributed.Client(n_workers=2, threads_per_worker=1, **local) as client:
+        spread = embed(folder, engine=on_workers(client, find_backbone(str(tiny_backbone)), "cpu"))
+        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 1
+        engine = on_workers(client, find_backbone(str(own)), "cpu")
+        save_tiny_dinov2(own, seed=1)
+        with pytest.raises(InputError, match="other weights"):
+            embed(folder, own, engine=engine)
+    np.testing.assert_allclose(spread.matrix, embed(folder, cache="apart").matrix, atol=1e-5)
