@@ -6,6 +6,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
+SCRIPTS := src/featrace/report/scripts
+export DENO_NO_UPDATE_CHECK := 1
+
 .PHONY: demo test lint
 
 demo:
@@ -21,3 +24,6 @@ lint:
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
 	"$(BIN)/lint-imports" --no-cache
+	"$(BIN)/deno" fmt --check $(SCRIPTS)
+	"$(BIN)/deno" lint $(SCRIPTS)
+	"$(BIN)/deno" check --config $(SCRIPTS)/deno.json $(SCRIPTS)/main.js

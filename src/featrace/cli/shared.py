@@ -1,6 +1,7 @@
 """What every command has in common: its output flags, and how it ends."""
 
 import errno
+import shutil
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
@@ -27,6 +28,7 @@ def execute(job: Callable[[Path], "Run"], name: str, out: Path | None, as_json: 
     """Call `job` with its folder, then print the result, or the cause of failure."""
     from featrace.progress import showing_progress
     from featrace.report.render import render_text
+    from featrace.report.terminal import wrapped
     from featrace.runs.folder import next_free_folder
     from featrace.runs.serialise import strict_json
 
@@ -53,7 +55,10 @@ def execute(job: Callable[[Path], "Run"], name: str, out: Path | None, as_json: 
     if as_json:
         typer.echo(strict_json(run.summary))
     else:
-        text = render_text(run) + (f"\nReport: {run.path / 'report.html'}" if run.path else "")
+        text = render_text(run)
+        if run.kind == "audit" and sys.stdout.isatty():
+            text = wrapped(text, shutil.get_terminal_size().columns)
+        text += f"\nReport: {run.path / 'report.html'}" if run.path else ""
         encoding = sys.stdout.encoding or "utf-8"
         typer.echo(text.encode(encoding, errors="replace").decode(encoding))
     return run

@@ -6,6 +6,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import matplotlib
@@ -38,6 +39,20 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "featrace",
     "text.usetex": False,
 }
+
+
+_collected: ContextVar[list[Figure] | None] = ContextVar("collected", default=None)
+
+
+@contextmanager
+def collecting() -> Iterator[list[Figure]]:
+    """Gathers each figure that is embedded meanwhile."""
+    figures: list[Figure] = []
+    token = _collected.set(figures)
+    try:
+        yield figures
+    finally:
+        _collected.reset(token)
 
 
 @contextmanager
@@ -74,6 +89,8 @@ def embed(axes: Axes) -> str:
     buffer = io.BytesIO()
     figure = axes.figure
     assert isinstance(figure, Figure)
+    if (collected := _collected.get()) is not None:
+        collected.append(figure)
     figure.savefig(buffer, format="svg", dpi=160, metadata={"Date": None, "Creator": None})
     return data_uri(buffer.getvalue(), "image/svg+xml")
 

@@ -1,7 +1,8 @@
 """A run as one self-contained page, and as a few lines for the terminal.
 
 A run of kind `some-kind` is drawn by `pages/some_kind.py`, whose `context(run)` gives the figures
-and values for `templates/some_kind.html`. `templates/some_kind.txt` sees the summary alone.
+and values for `templates/some_kind.html`. `templates/some_kind.txt` sees the summary alone;
+an audit, which must fit one screen, has `terminal.py` in its place.
 """
 
 import re
@@ -12,20 +13,27 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, select_autoescap
 
 from featrace.errors import InputError
 from featrace.report.figures import house_style
-from featrace.report.verdict import span, verdict
+from featrace.report.terminal import audit_text
+from featrace.report.text import counted, isolated_html
+from featrace.report.verdict import span
 from featrace.runs.record import Run
 
 _CONTROL_CHARACTERS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 def render_html(run: Run) -> str:
-    page = _page_name(run)
+    return _templates().get_template(f"{_page_name(run)}.html").render(page_context(run))
+
+
+def page_context(run: Run) -> dict[str, object]:
+    page = import_module(f"featrace.report.pages.{_page_name(run)}")
     with house_style():
-        context = import_module(f"featrace.report.pages.{page}").context(run)
-    return _templates().get_template(f"{page}.html").render(summary=run.summary, **context)
+        return {"summary": run.summary, **page.context(run)}
 
 
 def render_text(run: Run) -> str:
+    if run.kind == "audit":
+        return printable(audit_text(run.summary))
     text = _templates().get_template(f"{_page_name(run)}.txt").render(summary=run.summary)
     lines = [text.strip(), *(f"Note: {note}" for note in run.summary["notes"])]
     return printable("\n".join(lines))
@@ -38,7 +46,7 @@ def printable(text: str) -> str:
 
 def _page_name(run: Run) -> str:
     page = run.kind.replace("-", "_")
-    if f"{page}.txt" not in _templates().list_templates():
+    if page != "audit" and f"{page}.txt" not in _templates().list_templates():
         raise InputError(f"This featrace cannot draw a run of kind {run.kind!r}. Upgrade it.")
     return page
 
@@ -63,6 +71,6 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(percent=_percent, number=_number)
-    environment.globals.update(verdict=verdict, span=span)
+    environment.filters.update(percent=_percent, number=_number, isolated=isolated_html)
+    environment.globals.update(span=span, counted=counted)
     return environment

@@ -8,17 +8,21 @@ import zipfile
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
 from featrace.errors import InputError
-from featrace.runs.folder import SUMMARY, RunFolder, is_unfinished, read_file
+from featrace.runs.folder import SUMMARY, PathLike, RunFolder, is_unfinished, read_file
 from featrace.runs.serialise import plain, safe_csv, strict_json
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
 RACE_COLUMNS = ("step", "feature", "kind", "strength", "arm", "seed")
@@ -51,12 +55,21 @@ class Run:
     def __repr__(self) -> str:
         return f"Run(kind={self.kind!r}, tables={sorted(self.tables)}, path={self.path})"
 
+    def _repr_html_(self) -> str:
+        return str(_drawing().for_a_notebook(self))
+
+    def figures(self) -> "dict[str, Figure]":
+        """The report's plots as Matplotlib figures, by name."""
+        return dict(_drawing().figures_of(self))
+
+    def save_figures(self, folder: PathLike, format: str = "svg") -> list[Path]:
+        """Write each of the report's plots to `folder`, as "svg" or "png"."""
+        return list(_drawing().save_figures(self, folder, format))
+
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Run":
         """Open a run folder, also one that is still being written or whose writer was killed."""
-        folder = Path(path).expanduser()
-        if folder.name in (SUMMARY, REPORT) and folder.is_file():
-            folder = folder.parent
+        folder = _folder_of(path)
         # A live writer may commit between two of our reads; a steady summary shows it did not.
         for _ in range(5):
             summary = _read_summary(folder)
@@ -66,6 +79,21 @@ class Run:
             if _read_summary(folder) == summary:
                 break
         return run
+
+
+def read_summary(path: PathLike) -> dict[str, Any]:
+    """A run's summary alone. The rest of its folder need not be there."""
+    return _read_summary(_folder_of(path))
+
+
+def _folder_of(path: PathLike) -> Path:
+    folder = Path(path).expanduser()
+    return folder.parent if folder.name in (SUMMARY, REPORT) and folder.is_file() else folder
+
+
+def _drawing() -> ModuleType:
+    # Drawing is a higher layer, and slow to import. These methods are only doors to it.
+    return import_module("featrace.report.export")
 
 
 def new_run(

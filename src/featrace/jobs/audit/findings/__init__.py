@@ -26,7 +26,12 @@ def with_findings(result: AuditResult) -> AuditResult:
     found: list[Finding] = []
     for build in BUILDERS:
         found += build(result, tuple(found))
-    return replace(result, findings=tuple(sorted(_with_distinct_ids(found), key=_gravity)))
+    study = result.study
+    if study and study.ranking.recommended and any(finding.voids_accuracy for finding in found):
+        # Remedies are ranked by accuracy, which then says nothing.
+        study = replace(study, ranking=replace(study.ranking, recommended="none"))
+    ranked = tuple(sorted(_with_distinct_ids(found), key=_gravity))
+    return replace(result, study=study, findings=ranked)
 
 
 def _with_distinct_ids(findings: list[Finding]) -> list[Finding]:

@@ -20,7 +20,15 @@ from featrace.jobs.audit.findings.finding import (
     severity_of,
     spread,
 )
-from featrace.jobs.audit.findings.words import joined, noun, percent, points, quoted
+from featrace.jobs.audit.findings.words import (
+    file_sizes,
+    joined,
+    noun,
+    percent,
+    points,
+    quoted,
+    relative_box,
+)
 from featrace.jobs.audit.result import AuditResult
 
 # A class carries a cue if its share is at least this part of the largest share.
@@ -116,6 +124,7 @@ def _evidence(
         f"Found: {in_words(lead, dataset)}, in {joined(own)}, against {percent(other_share)} of "
         f"the other {noun(dataset)}."
     )
+    text += _extent(lead, dataset)
     traces = [in_words(cue, dataset) for cue in cues[1:]]
     traces += [about.name for about in lead.also if not about.places]
     if traces:
@@ -123,6 +132,21 @@ def _evidence(
     if lead.flagged and lead.may_be_signal(shares):
         text += " The subject itself could look like this, so check the examples."
     return text
+
+
+def _extent(cue: Cue, dataset: Dataset) -> str:
+    """Where a fixed mark lies in the files' own pixels, if they all have one size."""
+    box = relative_box(cue, dataset)
+    if box is None:
+        return ""
+    sizes = np.unique(file_sizes(dataset, np.flatnonzero(cue.carriers)), axis=0)
+    if len(sizes) != 1:
+        return ""
+    left, top, right, bottom = np.rint(box * np.tile(sizes[0], 2)).astype(int)
+    return (
+        f" It lies within columns {left} to {right - 1} and rows {top} to {bottom - 1} of the "
+        f"{sizes[0, 0]:.0f} x {sizes[0, 1]:.0f} px."
+    )
 
 
 def _certainty(cue: Cue, shares: Array) -> Certainty:

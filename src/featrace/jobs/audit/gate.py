@@ -1,0 +1,129 @@
+"""The gate for CI: which findings fail it, and what became of those of an earlier audit."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from featrace.data.wording import listed
+from featrace.errors import InputError
+from featrace.jobs.audit.findings.finding import Severity
+from featrace.runs.folder import PathLike
+from featrace.runs.record import Run, read_summary
+
+Summary = Mapping[str, Any]
+
+_SEVERITIES = get_args(Severity)
+# Cues from these sources are found by a scan alone.
+_SCANNED = ("pixels", "file")
+
+
+@dataclass(frozen=True)
+class Gate:
+    """`baseline` is the summary of the earlier audit, and `baseline_path` where it was."""
+
+    fail_on: str | None = None
+    accept: tuple[str, ...] = ()
+    baseline: Summary | None = None
+    baseline_path: str | None = None
+
+    @classmethod
+    def asked_for(
+        cls, fail_on: str | None, accept: Sequence[str], baseline: Run | PathLike | None
+    ) -> "Gate":
+        """It is read before the audit starts, so the new run may overwrite its baseline."""
+        if fail_on is not None and fail_on not in _SEVERITIES:
+            raise InputError(f"--fail-on takes high, medium or low, not {fail_on!r}.")
+        ids = tuple(filter(None, (part.strip() for own in accept for part in own.split(","))))
+        if baseline is None:
+            return cls(fail_on, ids)
+        if isinstance(baseline, Run):
+            summary, path = baseline.summary, str(baseline.path or "the earlier run")
+        else:
+            summary, path = read_summary(baseline), os.fspath(baseline)
+        if summary["kind"] != "audit":
+            raise InputError(f"--baseline takes an audit, and {path} is a {summary['kind']} run.")
+        if "findings" not in summary:
+            raise InputError(
+                f"{path} was written before audits had findings, so there is nothing to compare. "
+                "Audit the old data again, or leave out --baseline."
+            )
+        return cls(fail_on, ids, summary, path)
+
+    def judged(self, summary: Summary) -> dict[str, Any]:
+        """`summary` with each finding's standing, and with the keys `gate` and `baseline`."""
+        findings = [
+            finding | {"accepted": finding["id"] in self.accept, "status": self._status(finding)}
+            for finding in summary["findings"]
+        ]
+        notes = list(summary["notes"])
+        if unknown := [own for own in self.accept if own not in {f["id"] for f in findings}]:
+            notes.insert(0, f"No finding has the accepted id {listed(unknown)}.")
+        return {
+            **summary,
+            "findings": findings,
+            "notes": notes,
+            "gate": self._outcome(findings),
+            "baseline": self._comparison(summary),
+        }
+
+    def _status(self, finding: Summary) -> str | None:
+        if self.baseline is None:
+            return None
+        return "persisting" if _is_among(finding, self.baseline) else "new"
+
+    def _outcome(self, findings: list[Summary]) -> dict[str, object] | None:
+        if self.fail_on is None:
+            return None
+        failing = _SEVERITIES[: _SEVERITIES.index(self.fail_on) + 1]
+        failed = [f["id"] for f in findings if f["severity"] in failing and not f["accepted"]]
+        return {"fail_on": self.fail_on, "passed": not failed, "failed": failed}
+
+    def _comparison(self, summary: Summary) -> dict[str, object] | None:
+        if self.baseline is None:
+            return None
+        found: dict[str, list[Summary]] = {
+            "fixed": [],
+            "new": [],
+            "persisting": [],
+            "unchecked": [],
+        }
+        for finding in summary["findings"]:
+            found[str(self._status(finding))].append(finding)
+        for finding in self.baseline["findings"]:
+            if not _is_among(finding, summary):
+                sought = _was_sought(finding, self.baseline, summary)
+                found["fixed" if sought else "unchecked"].append(finding)
+        keys = ("id", "kind", "severity", "title")
+        brief = {name: [{k: f[k] for k in keys} for f in own] for name, own in found.items()}
+        return {"run": self.baseline_path, **brief}
+
+
+def _is_among(finding: Summary, summary: Summary) -> bool:
+    """Findings are merged by cause, so one can come back under another id with the same cue."""
+    return any(
+        other["id"] == finding["id"] or set(other["cues"]) & set(finding["cues"])
+        for other in summary["findings"]
+    )
+
+
+def _was_sought(finding: Summary, before: Summary, now: Summary) -> bool:
+    """An audit that checked less than the earlier one cannot call its findings fixed."""
+    sources = {cue["source"] for cue in before["cues"] if cue["id"] in finding["cues"]}
+    if sources and not now["n_scanned"]:
+        return False
+    if sources & {*_SCANNED}:
+        return bool(now["from_files" if "file" in sources else "has_images"])
+    needed: list[str] = []
+    if "metadata" in sources:
+        needed = ["metadata", "groups"]
+    elif finding["kind"] == "rare-view":
+        needed = ["groups"]
+    if any(before["settings"].get(name) and not now["settings"].get(name) for name in needed):
+        return False
+    if "metadata" in sources:
+        return True
+    if finding["kind"] == "leak" and before["n_test"] and not now["n_test"]:
+        return False
+    lost = [key for key in ("backbone", "validation_accuracy") if before[key] and not now[key]]
+    return not lost
