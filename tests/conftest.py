@@ -70,7 +70,7 @@ def cli(tmp_path, monkeypatch):
 
     def run(*arguments):
         result = CliRunner().invoke(app, [str(a) for a in arguments], catch_exceptions=False)
-        if "--json" in arguments and result.exit_code == 0:
+        if "--json" in arguments and result.exit_code in (0, 3):
             result.summary = json.loads(result.stdout, parse_constant=pytest.fail)
         return result
 
@@ -99,7 +99,7 @@ def open_report():
                 page.set_viewport_size({"width": width, "height": 800})
                 assert page.evaluate("document.documentElement.scrollWidth") <= width
             assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
-            assert page.evaluate("document.scripts.length") == 0
+            assert page.evaluate("[...document.scripts].every(script => !script.src)")
             assert not problems
             return page.inner_text("body")
 

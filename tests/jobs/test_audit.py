@@ -56,7 +56,7 @@ def test_the_predictions_give_the_reported_accuracies(planted):
 
 def test_the_report_opens_and_its_snippet_runs(planted, open_report):
     text = open_report(planted.path / "report.html")
-    assert text.index("taking a shortcut") < text.index("The race") < text.index("Remedies")
+    assert text.index("taking a shortcut") < text.index("The race") < text.index("not checked")
     assert all(words in text for words in ("Present", "Used", "Looks artificial", "not checked"))
     page = (planted.path / "report.html").read_text()
     batch = torch.rand(4, 3, 32, 32), torch.tensor([0, 1, 0, 1])

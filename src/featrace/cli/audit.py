@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 from featrace.cli.shared import Json, Out, Overwrite, Seed, execute, numbers
 
@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 _OWN = "module:function or file.py:function"
 _DATA, _LEARNER, _NETWORK, _TRIED = "Data", "Learner", "Network", "What is tried"
+_GATE = "Gate for CI"
+_GATE_FAILED = 3
 
 
 def _flag(panel: str, metavar: str, meaning: str) -> Any:
@@ -118,12 +120,22 @@ def command(
         list[str] | None, _flag(_TRIED, "SPEC", f"One more to try: {_OWN}.")
     ] = None,
     cue: Annotated[list[str] | None, _flag(_TRIED, "SPEC", f"One more to measure: {_OWN}.")] = None,
+    fail_on: Annotated[
+        str | None,
+        _flag(_GATE, "LEVEL", "high, medium or low: exit 3 if a finding is that severe or worse."),
+    ] = None,
+    accept: Annotated[
+        list[str] | None, _flag(_GATE, "ID", "A finding that does not fail the gate.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, _flag(_GATE, "RUN", "An earlier audit: say what is fixed, new or persisting.")
+    ] = None,
     seed: Seed = 0,
     out: Out = None,
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Find shortcuts in labelled images, and the remedy that helps.
+    """Find shortcuts, leaks and wrong labels in labelled images, and what to do about them.
 
     Images over 64 px are learned by a linear probe on a pretrained backbone. Smaller ones are
     learned by a small network, which any flag under Network also asks for.
@@ -163,12 +175,17 @@ def command(
             cues=cue or (),
             device=device,
             scheduler=scheduler,
+            fail_on=fail_on,
+            accept=accept or (),
+            baseline=baseline,
             seed=seed,
             out=folder,
             overwrite=overwrite,
         )
 
-    execute(job, "audit", out, json)
+    gate = execute(job, "audit", out, json)["gate"]
+    if gate and not gate["passed"]:
+        raise Exit(_GATE_FAILED)
 
 
 def _names(text: str | None) -> list[str] | None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from featrace.data.images import Reading
 from featrace.jobs.audit.findings import with_findings
+from featrace.jobs.audit.gate import Gate
 from featrace.jobs.audit.inputs import Sources
 from featrace.jobs.audit.pipeline import run_pipeline
 from featrace.jobs.audit.save import CSV_TABLES, to_run
@@ -48,6 +49,9 @@ def audit(
     cues: Plugins = (),
     device: str = "auto",
     scheduler: Any = None,
+    fail_on: str | None = None,
+    accept: Sequence[str] = (),
+    baseline: Run | PathLike | None = None,
     seed: int = 0,
     out: PathLike | None = None,
     overwrite: bool = False,
@@ -98,6 +102,10 @@ def audit(
         cues: Your own, in the same forms: functions that score a batch, or shuffle the cue in it.
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         scheduler: A Dask address, cluster or Client, whose workers then run the backbone.
+        fail_on: "high", "medium" or "low". `run["gate"]["passed"]` is then false if a finding is
+            that severe or worse. Nothing is raised.
+        accept: The ids of findings that do not fail the gate.
+        baseline: An earlier audit or its folder. Findings are then called fixed, new or persisting.
         seed: Fixes the split, the scan and the trainings.
         out: The folder to save the run and its report in. An audit that was interrupted goes on
             from its last finished training there.
@@ -146,12 +154,14 @@ def audit(
         device=device,
         seed=seed,
     )
+    gate = Gate.asked_for(fail_on, _several(accept), baseline)
     with claim(out, overwrite) as folder:
         work = folder.work if folder else None
         result = with_findings(run_pipeline(sources, settings, scheduler, work))
         held = result.dataset.images
         described = sources.described() | settings.described() | {"size": held and held.size}
         run = to_run(result, described, seed)
+        run.summary = gate.judged(run.summary)
         publish(run, folder, csv=tuple(name for name in CSV_TABLES if name in run.tables))
         if folder is not None:
             folder.discard_work()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from featrace.arrays import Array
 from featrace.cues.cue import Cue
 from featrace.cues.metadata_scan import Tie
 from featrace.data.dataset import Dataset
@@ -23,6 +24,7 @@ class AuditResult:
 
     evidence: one row for every candidate that the scan weighed.
     ties: each column of the metadata against each class.
+    masks: (N, S, S) in 0..1, where the subject lies in each image once it is squashed to a square.
     findings: the gravest first.
     layout: a sentence on what was read as images, labels and splits.
     """
@@ -37,4 +39,5 @@ class AuditResult:
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
     ties: tuple[Tie, ...] = ()
+    masks: Array | None = None
     findings: "tuple[Finding, ...]" = ()

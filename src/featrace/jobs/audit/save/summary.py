@@ -8,6 +8,7 @@ import numpy as np
 from featrace.cues.cue import Cue
 from featrace.cues.description import Place
 from featrace.data.dataset import TRAIN, VALIDATION
+from featrace.jobs.audit.findings.causes import in_words
 from featrace.jobs.audit.result import AuditResult
 from featrace.jobs.audit.save.findings import described
 from featrace.jobs.audit.save.pictures import Pictures
@@ -64,6 +65,7 @@ def _data(result: AuditResult) -> Keys:
         "n_images": len(labels),
         "class_sizes": dict(zip(dataset.classes, sizes, strict=True)),
         "n_held_out": len(result.study.rows if result.study else result.split.score),
+        "n_scanned": len(result.split.searched),
         "n_test": len(result.split.test),
         "has_images": images is not None,
         "resized": images is not None and images.resized,
@@ -81,6 +83,7 @@ def _cue(result: AuditResult, cue: Cue, key: str, pictures: Pictures) -> Keys:
     return {
         "id": cue.identifier(dataset.classes),
         "name": cue.name,
+        "in_words": in_words(cue, dataset),
         "family": cue.family.name,
         "source": cue.source,
         "flagged": cue.flagged,

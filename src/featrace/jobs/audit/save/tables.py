@@ -9,7 +9,6 @@ import pandas as pd
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
 from featrace.jobs.audit.columns import ties_table
 from featrace.jobs.audit.result import AuditResult
-from featrace.jobs.audit.save.findings import finding_samples
 
 if TYPE_CHECKING:
     from featrace.jobs.audit.study import Study
@@ -20,7 +19,6 @@ _NO_BOX = (np.nan,) * len(_BOX)
 
 def tables_of(result: AuditResult) -> dict[str, pd.DataFrame]:
     tables = {"carriers": _carriers(result), "evidence": result.evidence}
-    tables["finding_samples"] = finding_samples(result)
     if result.ties:
         tables["metadata"] = ties_table(result.ties, result.dataset)
     study, dataset = result.study, result.dataset
