@@ -1,88 +1,78 @@
-"""A part of spurious-row's paper scale, trained side by side on one GPU and put to its judge.
+"""Some of a claim's trainings, for when the whole grid costs too much.
 
-    python benchmarks/paper_sample.py --p 0.6 0.8 --seeds 5 --merge 2 --compile
+    python benchmarks/paper_sample.py spurious-row --p 0.9 --seeds 3
 
-Each seed's accuracies are added to --out, so a second call goes on, or only judges.
+They are put to the claim's judge. A check's power is its chance of passing, if its true mean and
+spread are the measured ones.
 """
 
 import argparse
-import time
-from dataclasses import replace
 from pathlib import Path
 
-import pandas as pd
-import side_by_side
-import torch
 from cifar_data import folder
+from scipy import stats
 
-from featrace.jobs.reproduce.claims.networks.spurious_row import CLAIM
-from featrace.jobs.reproduce.experiments import spurious_row
-from featrace.jobs.reproduce.experiments.bench import Bench
-from featrace.training.batches import choose_device
-from featrace.training.loop import Recipe
+from featrace.jobs.reproduce.catalogue import CLAIMS
+from featrace.jobs.reproduce.cells import training_cells
+from featrace.jobs.reproduce.judge import trainings
+from featrace.jobs.sweep.engine import Execution, run_cells
+from featrace.jobs.sweep.journal import open_work
+from featrace.runs.folder import claim
 
-# The nearest to 128 that divides the 10,000 images. The paper gives no batch size.
-BATCH_SIZE = 125
-
-
-def planned(shares, seed):
-    return [
-        training
-        for training in CLAIM.plan("paper", seed)
-        if training.seed == seed and training.arm["p"] in (0, *shares)
-    ]
+RISK = 0.05
+# With no row, and with every sample independent. Every comparison needs them.
+BASELINE = {"spurious-row": 0.0, "fixed-augmentation": 1.0}
 
 
-def member(training, data):
-    bench = Bench(training, data, torch.device("cpu"), None)
-    prepared = spurious_row.prepare(bench, **training.arm)
-    return side_by_side.Member(bench.network(2), *prepared, training.seed)
+def power(check, seeds):
+    """Of the one-sided Student test, from the noncentral t distribution."""
+    clearance = min(check.value - check.low, check.high - check.value)
+    shift = clearance / check.standard_error * (seeds / check.seeds) ** 0.5
+    return stats.nct.sf(stats.t.isf(RISK, seeds - 1), seeds - 1, shift)
 
 
-def train_seed(options, seed, forward):
-    """A row for each of one seed's trainings."""
-    trainings = planned(options.p, seed)
-    recipe = replace(Recipe(**trainings[0].recipe), batch_size=BATCH_SIZE)
-    members = [member(training, options.data or str(folder())) for training in trainings]
-    device = choose_device(options.device)
-    accuracies = side_by_side.train(members, recipe, device, options.merge, forward)
-    table = pd.DataFrame([training.arm for training in trainings])
-    table[["cat_row", "dog_row"]] = table.pop("rows").tolist()
-    return table.assign(seed=seed, accuracy=accuracies)
-
-
-def report(runs):
-    runs = runs.assign(rows=list(zip(runs["cat_row"], runs["dog_row"], strict=True)))
-    cells = runs.groupby(["p", "rows", "augmentation"])["accuracy"].agg(["mean", "std"])
-    print((100 * cells).unstack().round(1).to_string())
-    finding = CLAIM.judge(runs, "paper")
+def report(name, scale, runs):
+    arms = list(runs.columns.drop(["seed", "accuracy"]))
+    accuracy = 100 * runs.pivot(index=arms, columns="seed", values="accuracy")
+    print(accuracy.assign(mean=accuracy.mean(axis=1), sd=accuracy.std(axis=1)).round(2).to_string())
+    if accuracy.shape[1] == 1:
+        return
+    finding = CLAIMS[name].judge(runs, scale)
+    planned = len({training.seed for training in CLAIMS[name].plan(scale, 0)})
     print(f"{finding.verdict}: {finding.measured}")
     for check, outcome in zip(finding.checks, finding.outcomes, strict=True):
-        print(f"{outcome:12} {check.what}: {check.value:.4f} ± {check.standard_error:.4f}")
+        print(
+            f"{outcome:12} {check.what}: {check.value:.4f} ± {check.standard_error:.4f}; "
+            f"power {power(check, check.seeds):.0%}, or {power(check, planned):.0%} "
+            f"with {planned} seeds"
+        )
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--p", nargs="+", type=float, default=[0.6, 0.8], help="from its grid")
-    parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--merge", type=int, default=1, help="trainings in one wide network")
-    parser.add_argument("--compile", action="store_true", help="fuse kernels with torch.compile")
-    parser.add_argument("--data", help="CIFAR-10; by default it is found through FEATRACE_DATA")
-    parser.add_argument("--device", default="auto")
-    parser.add_argument("--out", type=Path, default="runs/paper-sample.csv")
+    parser.add_argument("claim", choices=BASELINE)
+    parser.add_argument("--p", nargs="+", type=float, required=True, help="values from its grid")
+    parser.add_argument("--scale", choices=["laptop", "paper"], default="paper")
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--workers", type=int, default=1)
+    parser.add_argument("--out", type=Path, default="runs/paper-sample", help="kept, to resume")
     options = parser.parse_args()
-    torch.backends.cudnn.benchmark = True
-    forward = torch.compile(side_by_side.logits_of, dynamic=False, disable=not options.compile)
-    options.out.parent.mkdir(parents=True, exist_ok=True)
-    runs = pd.read_csv(options.out) if options.out.exists() else pd.DataFrame()
-    if len(runs) and set(runs["p"]) != {0, *options.p}:
-        raise SystemExit(f"{options.out} holds other values of p. Give another --out.")
-    for seed in range(len(set(runs.get("seed", []))), options.seeds):
-        start = time.perf_counter()
-        runs = pd.concat([runs, train_seed(options, seed, forward)], ignore_index=True)
-        runs.to_csv(options.out, index=False, float_format="%.4g")
-        print(f"seed {seed}: {time.perf_counter() - start:.0f} s", flush=True)
-    report(runs)
+    shares = {BASELINE[options.claim], *options.p}
+    grid = training_cells(CLAIMS[options.claim], options.scale, 0, str(folder()), None, "auto")
+    if unknown := shares - {cell.settings["training"].arm["p"] for cell in grid}:
+        raise SystemExit(f"No training has p = {min(unknown)}.")
+    cells = [
+        cell
+        for cell in grid
+        if (training := cell.settings["training"]).seed < options.seeds
+        and training.arm["p"] in shares
+    ]
+    with claim(options.out, overwrite=True) as run_folder:
+        work, finished = open_work(run_folder, fresh=False)
+        outcomes = run_cells(cells, finished, work, Execution(options.workers, threads=1))
+    if failures := [outcome.traceback for outcome in outcomes.values() if outcome.failure]:
+        raise SystemExit(failures[0])
+    report(options.claim, options.scale, trainings(cells, outcomes))
 
 
 if __name__ == "__main__":
