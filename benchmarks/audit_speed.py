@@ -18,7 +18,6 @@ from torch.utils.data import DataLoader, Dataset
 
 import featrace
 from featrace import plant
-from featrace.cues.scan import scan_pixels
 from featrace.training.augmentations import chained, crop, flip
 from featrace.training.loop import Recipe, fit
 from featrace.training.models import build_model
@@ -83,8 +82,8 @@ def ratios():
     print(f"threads: {torch.get_num_threads()}; an epoch with crop and flip: {epoch:.2f} s")
     print(f"over the bare steps: {epoch / bare:.2f}; the PIL loop over it: {usual / epoch:.2f}")
     training = min(seconds(lambda: ours(EPOCHS)) for _ in range(2))
-    scan = min(seconds(lambda: scan_pixels(images, labels, NAMES)) for _ in range(2))
-    print(f"one plain training: {training:.1f} s; the scan over it: {scan / training:.2f}")
+    scan = min(seconds(lambda: featrace.audit(images, labels, scan_only=True)) for _ in range(2))
+    print(f"one plain training: {training:.1f} s; --scan-only over it: {scan / training:.2f}")
     for name, pixels in (("planted", images), ("clean", clean)):
         with tempfile.TemporaryDirectory() as out:
             whole = seconds(partial(featrace.audit, pixels, labels, device="cpu", out=out))

@@ -49,9 +49,18 @@ def curve(
 ) -> Run:
     """Describe each curve in `log`: its shape, its turning points and the cost of early stopping.
 
-    `log` is a file or folder, a DataFrame, a mapping of columns, an array of values (one row a
-    seed), or a pair (steps, values). `goal` is "min" or "max"; by default the metric's name
-    tells. For a score, a "minimum" is a minimum of the error, given in the score's own units.
+    For a score, a "minimum" is a minimum of the error, given in the score's own units.
+
+    Args:
+        log: A file or folder, a DataFrame, a mapping of columns, an array of values (one row a
+            seed), or a pair (steps, values).
+        metric: The column to describe. By default a held-out error, accuracy or loss.
+        by: The columns whose values each get a curve of their own.
+        step: The column of time. By default the epoch or the step.
+        goal: "min" or "max", whichever is better. By default the metric's name tells.
+        patience: How many evaluations early stopping waits for a new best.
+        out: The folder to save the run and its report in.
+        overwrite: Replace the run in `out`.
     """
     if goal not in (None, "min", "max"):
         raise InputError(f"The goal is 'min' or 'max', not {goal!r}.")

@@ -14,7 +14,13 @@ _N_TEST = 400
 
 
 def demo(*, seed: int = 0, out: PathLike | None = None, overwrite: bool = False) -> Run:
-    """Every training image gets a faint line whose row gives its class away; no test image does."""
+    """Every training image gets a faint line whose row gives its class away; no test image does.
+
+    Args:
+        seed: Fixes the test images, the line and the audit.
+        out: The folder to save the run and its report in.
+        overwrite: Replace the run in `out`.
+    """
     digits = load_digits()
     enlarged = ndimage.zoom(digits.images, (1, 4, 4), order=1, mode="nearest", grid_mode=True)
     # Ink on grey paper: black or white would clip half of the line away.

@@ -15,7 +15,13 @@ _INEXACT_IN_MULTIVIEW = ("adam", "dropout", "l1", "optimiser", "optimizer")
 
 
 def simulate(model: str, **settings: Any) -> Run:
-    """Run "multiview" or "teacher-student". The settings are the command's flags."""
+    """Run one of the papers' two models.
+
+    Args:
+        model: "multiview" or "teacher-student".
+        settings: The command's flags, as in `sigma_xi=2` for `--sigma-xi 2`. They are listed by
+            `featrace simulate MODEL --help`.
+    """
     name = model.replace("_", "-")
     if name not in _MODELS:
         raise InputError(f"There is no model {model!r}. {nearest_names(name, _MODELS)}")

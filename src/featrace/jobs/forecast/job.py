@@ -37,13 +37,25 @@ def forecast(
 ) -> Run:
     """The exact leave-one-out error of gradient descent on least squares, at every step.
 
-    `table` is a path, a DataFrame or a matrix; `target` is a column's name or one value for each
-    row. Each refit centres its own rows, starts at w = 0, and repeats
+    Each refit centres its own rows, starts at w = 0, and repeats
 
         w <- w - learning_rate * (X'(Xw - y) + weight_decay * w)
 
-    so the loss is half the sum, not the mean, of squared residuals. `compare=False` leaves out the
-    curves that standardising or per-block step sizes would give.
+    so the loss is half the sum, not the mean, of squared residuals.
+
+    Args:
+        table: A path, a DataFrame or a matrix.
+        target: A column's name, or one value for each row.
+        standardize: Divide each column by its standard deviation.
+        task: "regression", "classification", or "auto", which takes text or two values for classes.
+        drop: Columns to leave out.
+        keep: Columns to use although they look like ids.
+        learning_rate: By default 1 over the loss's largest curvature.
+        weight_decay: The L2 penalty in the step above.
+        max_steps: The last step. By default the one at which training has settled.
+        compare: Also give the curves that standardising or per-block step sizes would.
+        out: The folder to save the run and its report in.
+        overwrite: Replace the run in `out`.
     """
     descent = Descent(learning_rate, weight_decay, max_steps)
     drop, keep = ([names] if isinstance(names, str) else list(names) for names in (drop, keep))

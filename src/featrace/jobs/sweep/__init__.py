@@ -42,11 +42,16 @@ def sweep(
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Run:
-    """Run a TOML file's grid, or a mapping's with the same keys, whose `job` may be a function.
+    """Run a job over a grid of settings. The run's tables are `results`, `means` and `series`.
 
-    Cells run in `workers` processes (0: in this one), or on the Dask `scheduler`, which is an
-    address, a cluster or a Client. `seeds = N` counts from `seed`. Cells already finished in `out`
-    are reused unless `fresh`. The tables are `results`, `means` and `series`.
+    Args:
+        spec: A TOML file, or a mapping with the same keys, whose `job` may be a function.
+        workers: The number of processes that run cells. With 0 they run in this one.
+        scheduler: A Dask address, cluster or Client to run them on instead.
+        seed: The first seed, from which `seeds = N` counts.
+        fresh: Run again the cells that are already finished in `out`.
+        out: The folder to save the run and its report in.
+        overwrite: Replace the run in `out`.
     """
     plan = read_spec(spec, seed)
     execution = Execution(workers, scheduler, plan.threads, plan.batch)
