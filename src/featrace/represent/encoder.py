@@ -140,7 +140,7 @@ def _prefix_tokens(n_tokens: int, size: int, config: Any) -> int:
 def _vision_model(folder: Path) -> Any:
     from transformers import AutoModel
 
-    with _quiet_transformers():
+    with quiet_transformers():
         model, report = AutoModel.from_pretrained(
             folder,
             dtype=torch.float32,
@@ -171,7 +171,7 @@ def _timm_model(folder: Path, config: dict[str, Any]) -> Any:
 
 
 @contextmanager
-def _quiet_transformers() -> Iterator[None]:
+def quiet_transformers() -> Iterator[None]:
     from transformers.utils import logging
 
     logs: Any = logging

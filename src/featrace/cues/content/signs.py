@@ -1,0 +1,96 @@
+"""The signs that a fast feature is not the subject. No one of them is enough."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrace.arrays import Array
+from featrace.cues.content.early import class_means
+from featrace.cues.content.space import Space, class_weights
+from featrace.cues.content.tie import Tie
+from featrace.stats.association import auroc
+
+_RIDGE = 3.0
+_TINY = 1e-9
+
+
+@dataclass(frozen=True)
+class Signs:
+    """All from the rows that were searched.
+
+    count, share: of exceptions. separation: as in `Tie`; a plain attribute is far from the rest.
+    depth: the early probe's median position for them. Those of a merely hard task lie near 0.
+    learnable: the AUROC with which a rebalanced probe tells them from the class that they look
+        like. Wrong labels cannot be learned.
+    mirrored: the cosine between the way one class's exceptions differ from it and the way the
+        other classes' foretell. An odd kind of one class has no mirror image in the others.
+    reach: how far the other class lies along that way, as a share of how far the exceptions do.
+    """
+
+    count: int
+    share: float
+    separation: float
+    depth: float
+    learnable: float
+    mirrored: float
+    reach: float
+
+
+def signs_of(tie: Tie) -> Signs:
+    space, sides = tie.space, tie.sides
+    odd = space.fitted & (sides != space.labels)
+    if not odd.any():
+        return Signs(0, 0, 0, 0, 0.5, 0, 0)
+    return Signs(
+        count=int(odd.sum()),
+        share=float(class_weights(space.labels[space.fitted]) @ odd[space.fitted]),
+        separation=tie.separation,
+        depth=float(np.median(tie.positions[odd, sides[odd]])),
+        learnable=_learnable(space, sides),
+        mirrored=_mirrored(tie, odd),
+        reach=_reach(tie, odd),
+    )
+
+
+def _learnable(space: Space, sides: Array) -> float:
+    labels, targets = space.labels, space.one_hot
+    groups, outputs = 2 * labels + (sides != labels), np.empty_like(targets)
+    for fitted, scored in space.crossings():
+        weights = class_weights(groups[fitted]).astype(np.float32)
+        points = space.points - weights @ space.points[fitted]
+        weighted = points[fitted].T * weights
+        gram = weighted @ points[fitted]
+        gram += (_RIDGE * np.trace(gram) / len(gram) + _TINY) * np.eye(len(gram))
+        outputs[scored] = points[scored] @ np.linalg.solve(gram, weighted @ targets[fitted])
+    total = count = 0.0
+    pairs = np.unique(np.c_[labels, sides][space.fitted & (sides != labels)], axis=0)
+    for label, side in pairs:
+        there, lead = space.fitted & (sides == side), outputs[:, label] - outputs[:, side]
+        odd, typical = lead[there & (labels == label)], lead[there & (labels == side)]
+        if len(typical):
+            total, count = total + len(odd) * float(auroc(odd, typical)), count + len(odd)
+    return total / count if count else 0.5
+
+
+def _mirrored(tie: Tie, odd: Array) -> float:
+    labels, offsets = tie.space.labels[odd], tie.offsets[odd]
+    eye = np.eye(len(tie.space.classes))
+    moves, cosines = eye[tie.sides[odd]] - eye[labels], []
+    for label in np.unique(labels):
+        own = labels == label
+        shifts = np.linalg.lstsq(moves[~own], offsets[~own], rcond=None)[0]
+        cosines.append(_cosine(moves[own].mean(axis=0) @ shifts, offsets[own].mean(axis=0)))
+    return float(np.average(cosines, weights=np.bincount(labels)[np.unique(labels)]))
+
+
+def _reach(tie: Tie, odd: Array) -> float:
+    space, sides = tie.space, tie.sides
+    typical = space.one_hot * (space.fitted & (sides == space.labels))[:, None]
+    means, labels, sides = class_means(space.points, typical), space.labels[odd], sides[odd]
+    ways = (tie.shifts[sides] - tie.shifts[labels]) @ tie.metric
+    theirs, own = (np.sum(ways * x) for x in (means[sides] - means[labels], tie.offsets[odd]))
+    return float(theirs / max(own, _TINY))
+
+
+def _cosine(first: Array, second: Array) -> float:
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + _TINY))
