@@ -1,0 +1,1 @@
+"""Near-copies: an index proposes pairs, and their aligned pixels decide."""

@@ -1,0 +1,131 @@
+"""The search for edited copies, and for the frames of one video, among grey images."""
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import uniform_filter1d
+
+from featrace.arrays import Array, Pixels
+from featrace.progress import stage
+from featrace.represent.copies.grey import LARGE_SIDE, SMALL_SIDE
+from featrace.represent.copies.in_embeddings import proposed_pairs
+from featrace.represent.copies.landmarks import alignments, find_landmarks
+from featrace.represent.copies.links import Links, without_bridges
+from featrace.represent.copies.neighbours import Index
+from featrace.represent.copies.overlay import Overlay
+
+_BLOBS = {SMALL_SIDE: 6, LARGE_SIDE: 12}
+# The similarity of a copy. Small images have less detail, so more of it agrees by chance.
+_COPY = {SMALL_SIDE: 0.82, LARGE_SIDE: 0.75}
+# Files that follow each other are far likelier to be frames of one video, so less is asked.
+_NEXT_FRAME, _FRAMES_AHEAD, _FALSE_FRAMES = 0.55, (1, 2, 4), 0.1
+# Among this many files in a row, most must pass: a video has more than two frames.
+_RUN = 9
+# Both bars rise where unrelated images are much alike. A few of these pairs may be real copies.
+_UNRELATED_PAIRS, _COPIES_BY_CHANCE = 300, 4
+_NEIGHBOURS, _NEIGHBOURS_OF_A_COPY = 4, 16
+_COMPARED = 3
+_WORTH_COMPARING = 0.4
+_BATCH = 128
+
+
+class ImageSearch:
+    """`grey` (N, S, S) has no exact duplicates, and the files of a class in order of their names."""
+
+    def __init__(self, grey: Pixels, labels: Array) -> None:
+        self._count, self._labels, side = len(grey), labels, grey.shape[1]
+        self._overlay = Overlay(grey)
+        self._landmarks = find_landmarks(grey, _BLOBS[side])
+        self._starts = np.searchsorted(self._landmarks.images, np.arange(len(grey) + 1))
+        self._unrelated = self._unrelated_similarities()
+        likeness = self._unrelated[_COPIES_BY_CHANCE:].max(initial=0)
+        self._copy = max(_COPY[side], (likeness + 1) / 2)
+
+    def links(self, embeddings: Array | None = None) -> Links:
+        """`embeddings` (N, features) propose more pairs."""
+        if len(self._landmarks.images) < 2:
+            return Links.joined()
+        index, everyone = Index(self._landmarks.invariants()), np.arange(self._count)
+        frames = self._frames()
+        with stage("Looking for copies", self._count) as advance:
+            clusters, found = frames.clusters(self._count), []
+            for rows in np.array_split(everyone, self._count // _BATCH + 1):
+                found.append(self._by_landmarks(index, rows, _NEIGHBOURS, clusters))
+                advance(len(rows))
+        # Many copies of one image are each other's nearest, and hide the rest of their cluster.
+        clusters = Links.joined(frames, *found).clusters(self._count)
+        many = everyone[np.bincount(clusters)[clusters] > 2]
+        batches = np.array_split(many, len(many) // _BATCH + 1)
+        found += [self._by_landmarks(index, b, _NEIGHBOURS_OF_A_COPY, clusters) for b in batches]
+        if embeddings is not None:
+            clusters = Links.joined(frames, *found).clusters(self._count)
+            found.append(self._among(*proposed_pairs(embeddings, clusters)))
+        return without_bridges(frames, Links.joined(*found), self._count, (self._copy + 1) / 2)
+
+    def _among(self, first: Array, second: Array) -> Links:
+        """The copies among pairs that were proposed otherwise. `first` is in ascending order."""
+        sizes, found = np.diff(self._starts), []
+        for part in np.array_split(np.arange(len(first)), len(first) // _BATCH + 1):
+            one, other = first[part], second[part]
+            ranks = np.arange(sizes.max())
+            exists = (ranks < sizes[one, None])[:, :, None] & (ranks < sizes[other, None])[:, None]
+            pair, own, theirs = np.nonzero(exists)
+            found.append(self._best(self._starts[one[pair]] + own, self._starts[other[pair]] + theirs))
+        return Links.joined(*found)
+
+    def _by_landmarks(self, index: Index, rows: Array, count: int, clusters: Array) -> Links:
+        own = np.concatenate([[], *(np.arange(*self._starts[r : r + 2]) for r in rows)]).astype(int)
+        if not len(own):
+            return Links.joined()
+        nearest = index.nearest(own, count + 1)
+        own, nearest = np.repeat(own, nearest.shape[1]), nearest.ravel()
+        images = self._landmarks.images
+        apart = clusters[images[own]] != clusters[images[nearest]]
+        return self._best(own[apart], nearest[apart])
+
+    def _best(self, own: Array, others: Array) -> Links:
+        """Each pair of landmarks is a guess. An image's few best guesses are compared in full."""
+        first, second = self._landmarks.images[own], self._landmarks.images[others]
+        maps = alignments(self._landmarks, own, others)
+        glance = self._overlay.glance(first, second, maps)
+        order = np.argsort(-glance, kind="stable")[: np.count_nonzero(glance > _WORTH_COMPARING)]
+        guesses = pd.DataFrame({"first": first[order], "second": second[order]}, index=order)
+        best = guesses.drop_duplicates().groupby("first").head(_COMPARED).index.to_numpy()
+        similarity = self._overlay.similarity(first[best], second[best], maps[best])
+        return Links(first[best], second[best], similarity).only(similarity > self._copy)
+
+    def _frames(self) -> Links:
+        """The bar is the lowest at which few of the links could be mere likeness within a class."""
+        found = []
+        for ahead in _FRAMES_AHEAD:
+            first = np.flatnonzero(self._labels[:-ahead] == self._labels[ahead:])
+            similarity = self._as_they_lie(first, first + ahead)
+            bars = np.append(np.arange(_NEXT_FRAME, self._copy, 0.025), self._copy)
+            passing, by_likeness = (
+                np.count_nonzero(own[:, None] > bars, axis=0) / max(len(own), 1)
+                for own in (similarity, self._unrelated)
+            )
+            by_likeness += 1 / (len(self._unrelated) + 1)
+            bar = bars[(by_likeness <= _FALSE_FRAMES * passing) | (bars == self._copy)][0]
+            passes = similarity > bar
+            in_a_run = uniform_filter1d(passes.astype(float), _RUN, mode="constant") > 1 / 2
+            kept = (passes & in_a_run) | (similarity > self._copy)
+            found.append(Links(first, first + ahead, similarity).only(kept))
+            if bar == self._copy:
+                break
+        return Links.joined(*found)
+
+    def _unrelated_similarities(self) -> Array:
+        """Of images of one class that lie half the class apart, the highest first."""
+        sizes = np.bincount(self._labels)
+        first = np.flatnonzero(sizes[self._labels] > 1)
+        first = first[:: len(first) // _UNRELATED_PAIRS + 1]
+        label = self._labels[first]
+        start = np.searchsorted(self._labels, label)
+        second = start + (first - start + sizes[label] // 2) % sizes[label]
+        return np.sort(self._as_they_lie(first, second))[::-1]
+
+    def _as_they_lie(self, first: Array, second: Array) -> Array:
+        maps, similarity = np.tile(np.eye(2, 3), (len(first), 1, 1)), np.zeros(len(first))
+        near = self._overlay.glance(first, second, maps) > _WORTH_COMPARING / 2
+        similarity[near] = self._overlay.similarity(first[near], second[near], maps[near])
+        return similarity

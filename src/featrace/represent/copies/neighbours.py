@@ -1,0 +1,41 @@
+"""Near neighbours among many vectors, by the randomised k-d trees of FLANN (Muja and Lowe 2014)."""
+
+import cv2
+import numpy as np
+
+from featrace.arrays import Array
+
+_KD_TREES = {"algorithm": 1, "trees": 4}
+_LEAVES_CHECKED = 48
+_DIMENSIONS = 32
+_FITTED_VECTORS = 5000
+# Full whitening would raise the weakest directions, which are mostly noise, to the strongest.
+_WHITENING = 0.35
+
+
+class Index:
+    """A search costs about log N. It may miss a neighbour, but seldom a close one."""
+
+    def __init__(self, vectors: Array) -> None:
+        self._points = _projected(vectors)
+        # The trees are drawn from OpenCV's generator, and the same data must give the same split.
+        cv2.setRNGSeed(0)
+        self._trees = cv2.flann.Index(self._points, _KD_TREES)
+
+    def nearest(self, rows: Array, count: int) -> Array:
+        """(rows, count), the nearest first. A vector is among its own neighbours."""
+        count = min(count, len(self._points))
+        effort = {"checks": max(_LEAVES_CHECKED, 2 * count)}
+        return np.asarray(self._trees.knnSearch(self._points[rows], count, params=effort)[0])
+
+
+def _projected(vectors: Array) -> Array:
+    """On the leading principal axes, partly whitened, at unit length."""
+    sample = vectors[:: -(-len(vectors) // _FITTED_VECTORS)].astype(np.float32)
+    centre = sample.mean(axis=0)
+    sample -= centre
+    variances, axes = np.linalg.eigh(sample.T @ sample)
+    variances, axes = variances[-_DIMENSIONS:], axes[:, -_DIMENSIONS:]
+    axes = axes / (variances.clip(0) + 1e-3 * variances[-1] + 1e-30) ** _WHITENING
+    points = np.asarray(vectors @ axes - centre @ axes, np.float32)
+    return np.asarray(points / np.linalg.norm(points, axis=1, keepdims=True).clip(1e-30))
