@@ -45,6 +45,11 @@ def metadata(dataset: Dataset) -> Representation | None:
     return Representation("metadata", matrix, "metadata", tuple(values))
 
 
+def individual_columns(dataset: Dataset) -> list[str]:
+    """Those whose name says that they tell one patient, video or the like from another."""
+    return [name for name in dataset.metadata if _role(name, [name]) == INDIVIDUAL]
+
+
 def _role(name: str, levels: list[str]) -> str:
     """By the column's name, or else by its values', such as site_a and site_b."""
     for names in ([name], [level for level in levels if level]):

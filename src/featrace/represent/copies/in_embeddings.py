@@ -25,7 +25,9 @@ def near_embeddings(matrix: Array) -> Links:
     nearest, distances = _neighbours(matrix)
     sample = matrix[:: len(matrix) // _BATCH + 1]
     unrelated = np.sqrt(2 * sample.var(axis=0, dtype=float).sum())
-    bar = np.clip(_OF_NEIGHBOURS * distances[:, -1:], _SURELY * unrelated, _OF_UNRELATED * unrelated)
+    bar = np.clip(
+        _OF_NEIGHBOURS * distances[:, -1:], _SURELY * unrelated, _OF_UNRELATED * unrelated
+    )
     rows, rank = np.nonzero(distances < bar)
     return Links(rows, nearest[rows, rank], 1 - (distances[rows, rank] / unrelated) ** 2)
 

@@ -69,7 +69,9 @@ class ImageSearch:
             ranks = np.arange(sizes.max())
             exists = (ranks < sizes[one, None])[:, :, None] & (ranks < sizes[other, None])[:, None]
             pair, own, theirs = np.nonzero(exists)
-            found.append(self._best(self._starts[one[pair]] + own, self._starts[other[pair]] + theirs))
+            found.append(
+                self._best(self._starts[one[pair]] + own, self._starts[other[pair]] + theirs)
+            )
         return Links.joined(*found)
 
     def _by_landmarks(self, index: Index, rows: Array, count: int, clusters: Array) -> Links:

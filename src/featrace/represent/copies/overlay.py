@@ -144,7 +144,8 @@ def _refined(fixed: Array, moving: Array, maps: Array) -> Array:
 def _correlation(first: Array, second: Array, overlap: Array) -> Array:
     first, second = first * overlap, second * overlap
     both, own, other = (
-        np.einsum("kij,kij->k", a, b) for a, b in ((first, second), (first, first), (second, second))
+        np.einsum("kij,kij->k", a, b)
+        for a, b in ((first, second), (first, first), (second, second))
     )
     return np.asarray(both / np.sqrt(own * other + 1))
 

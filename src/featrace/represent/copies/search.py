@@ -70,16 +70,15 @@ def with_copies(dataset: Dataset, copies: Copies) -> Dataset:
     )
 
 
-def leaked_from(dataset: Dataset, codes: Array) -> Array:
+def leaked_from(parts: Array, codes: Array) -> Array:
     """For each row, a row of an earlier split with the same code, or -1. -1 is also no code.
 
     Test rows look to validation too, since that is where a remedy is chosen.
     """
     first = np.full(codes.max(initial=0) + 2, -1)
-    leaked = np.full(len(dataset), -1)
+    leaked = np.full(len(parts), -1)
     for part in (TRAIN, VALIDATION, TEST):
-        rows = dataset.rows_of(part)
-        rows = rows[codes[rows] >= 0]
+        rows = np.flatnonzero((parts == part) & (codes >= 0))
         leaked[rows] = first[codes[rows]]
         fresh = rows[leaked[rows] < 0]
         first[codes[fresh]] = fresh
