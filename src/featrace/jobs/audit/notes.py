@@ -3,12 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 
 from featrace.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from featrace.data.imageset import Skipped
 from featrace.data.split import LEAST_PER_CLASS, Split
 from featrace.data.wording import counted, listed
+from featrace.represent.copies.search import Copies, leaked_from
 
 BACKBONE_UNUSED = (
     "--backbone was not used, since the other flags ask for a network or a scan alone."
@@ -21,8 +21,10 @@ _AMPLE_CLASS = 200
 _IMBALANCE = 1.5
 
 
-def about_the_data(dataset: Dataset, split: Split, skipped: Sequence[Skipped]) -> list[str]:
-    found = [*_duplicates(dataset), *_leaks(dataset), *_class_sizes(dataset, split)]
+def about_the_data(
+    dataset: Dataset, copies: Copies, split: Split, skipped: Sequence[Skipped]
+) -> list[str]:
+    found = [*_copies(dataset, copies), *_class_sizes(dataset, split)]
     if skipped:
         count = counted(len(skipped), "file")
         found.append(f"Skipped {count}, such as {skipped[0].file}: {skipped[0].reason}.")
@@ -59,30 +61,28 @@ def _noun(dataset: Dataset) -> str:
     return "sample" if dataset.images is None else "image"
 
 
-def _duplicates(dataset: Dataset) -> Iterator[str]:
-    rows = dataset.rows_of(TRAIN)
-    table = pd.DataFrame(
-        {"copy": dataset.copies[rows], "label": dataset.labels[rows], "id": dataset.ids_of(rows)}
-    )
-    if len(copies := table["id"][table.duplicated("copy")]):
+def _copies(dataset: Dataset, copies: Copies) -> Iterator[str]:
+    """The findings say what they cost and what to do."""
+    noun = _noun(dataset)
+    if len(rows := copies.rows):
+        n_exact = len(dataset) - len(np.unique(dataset.copies))
+        n_edited = len(rows) - len(np.unique(copies.sets[rows])) - n_exact
+        counts = [counted(n_exact, "exact duplicate"), counted(n_edited, "near-duplicate")]
         yield (
-            f"Found {counted(len(copies), 'exact duplicate')} ({listed(list(copies), 2)}). "
-            "Copies count once, and are kept on one side of the audit's own split."
+            f"Found {' and '.join(count for count in counts if not count.startswith('0'))} "
+            f"({listed(dataset.ids_of(rows), 2)}). Copies count once, and are kept on one side of "
+            "the audit's own split."
         )
-    if len(torn := table["id"][table.groupby("copy")["label"].transform("nunique") > 1]):
-        yield f"The same {_noun(dataset)} stands in more than one class: {listed(list(torn), 4)}."
-
-
-def _leaks(dataset: Dataset) -> Iterator[str]:
-    for part, earlier in ((VALIDATION, TRAIN), (TEST, TRAIN), (TEST, VALIDATION)):
-        rows = dataset.rows_of(part)
-        leaked = rows[np.isin(dataset.copies[rows], dataset.copies[dataset.rows_of(earlier)])]
-        if len(leaked):
-            yield (
-                f"Found {counted(len(leaked), f'{part} {_noun(dataset)}')} that duplicate "
-                f"{earlier.replace(TRAIN, 'training')} {_noun(dataset)}s "
-                f"({listed(dataset.ids_of(leaked).tolist(), 2)}), which flatters its score."
-            )
+    leaked = leaked_from(dataset.parts, copies.sets) >= 0
+    for part in (VALIDATION, TEST):
+        if count := np.count_nonzero(leaked[dataset.rows_of(part)]):
+            yield f"Found {counted(count, f'{part} {noun}')} that duplicate those of another split."
+    if len(copies.crowded):
+        yield (
+            f"{counted(len(copies.crowded), noun)} are so alike that they would make much of a "
+            "class one set of copies, so only the closest were joined. If they are frames of a few "
+            "videos, the accuracy is overstated: name the video with --split-by."
+        )
 
 
 def _class_sizes(dataset: Dataset, split: Split) -> Iterator[str]:

@@ -1,10 +1,11 @@
 """The stages of an audit, in order. None calls back into an earlier one.
 
-    Dataset -> Split -> Representations -> Cues -> measurements -> remedies -> AuditResult
+    Dataset -> Copies -> Split -> Representations -> Cues -> measurements -> remedies -> AuditResult
 
 The modules that import torch are imported late, since a scan alone does without it.
 """
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +28,7 @@ from featrace.jobs.audit.inputs import Inputs, Sources, read_inputs
 from featrace.jobs.audit.result import AuditResult
 from featrace.jobs.audit.settings import NO_BACKBONE, Settings, named, source_text
 from featrace.represent.catalogue import tested_representations
+from featrace.represent.copies.search import find_copies, with_copies
 from featrace.represent.layout import layout
 
 if TYPE_CHECKING:
@@ -40,7 +42,9 @@ def run_pipeline(
 ) -> AuditResult:
     """Whatever can be refused is refused before the embedding and the scan take their time."""
     inputs = read_inputs(sources, _size_to_hold(settings), work)
-    dataset = inputs.dataset
+    copies = find_copies(inputs.dataset, inputs.embeddings.matrix if inputs.embeddings else None)
+    dataset = with_copies(inputs.dataset, copies)
+    inputs = replace(inputs, dataset=dataset)
     split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
     backbone, backbone_notes = choose_backbone(inputs, settings)
     plugins = named(settings.cues), named(settings.augmentations)
@@ -65,7 +69,7 @@ def run_pipeline(
 
     remarks = [
         *inputs.notes,
-        *notes.about_the_data(dataset, split, inputs.skipped),
+        *notes.about_the_data(dataset, copies, split, inputs.skipped),
         *backbone_notes,
     ]
     if study is not None:
@@ -73,6 +77,7 @@ def run_pipeline(
         cues += [study.open_cue] if study.open_cue else []
     return AuditResult(
         dataset=dataset,
+        copies=copies,
         split=split,
         cues=cues,
         evidence=found.evidence,

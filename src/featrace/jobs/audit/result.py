@@ -12,6 +12,7 @@ from featrace.data.dataset import Dataset
 from featrace.data.imageset import Skipped
 from featrace.data.split import Split
 from featrace.represent.backbone import Backbone
+from featrace.represent.copies.search import Copies
 
 if TYPE_CHECKING:
     from featrace.jobs.audit.findings.finding import Finding
@@ -30,6 +31,7 @@ class AuditResult:
     """
 
     dataset: Dataset
+    copies: Copies
     split: Split
     cues: list[Cue]
     evidence: pd.DataFrame

@@ -29,7 +29,7 @@ _BATCH = 128
 
 
 class ImageSearch:
-    """`grey` (N, S, S) has no exact duplicates, and the files of a class in order of their names."""
+    """`grey` (N, S, S) has no exact duplicates, and is sorted by class and then by name."""
 
     def __init__(self, grey: Pixels, labels: Array) -> None:
         self._count, self._labels, side = len(grey), labels, grey.shape[1]

@@ -10,7 +10,9 @@ from typing import get_args
 
 from featrace.jobs.audit.findings.artefacts import artefact_findings
 from featrace.jobs.audit.findings.confounded import confounded_findings
+from featrace.jobs.audit.findings.duplicates import duplicate_findings
 from featrace.jobs.audit.findings.finding import Finding, Kind, Severity
+from featrace.jobs.audit.findings.leaks import leak_findings
 from featrace.jobs.audit.result import AuditResult
 
 Builder = Callable[[AuditResult, Sequence[Finding]], Iterable[Finding]]
@@ -18,6 +20,8 @@ Builder = Callable[[AuditResult, Sequence[Finding]], Iterable[Finding]]
 # A cause comes before its traces: a cue belongs to the first finding that names it.
 BUILDERS: list[Builder] = [
     confounded_findings,
+    leak_findings,
+    duplicate_findings,
     artefact_findings,
 ]
 

@@ -16,7 +16,7 @@ from featrace.jobs.audit.findings.finding import (
     finding_id,
     spread,
 )
-from featrace.jobs.audit.findings.words import joined, noun, percent, quoted
+from featrace.jobs.audit.findings.words import joined, noun, quoted
 from featrace.jobs.audit.leaks import Leak, find_leaks
 from featrace.jobs.audit.result import AuditResult
 from featrace.represent.metadata import INDIVIDUAL
@@ -72,7 +72,6 @@ def _of_copies(leak: Leak, result: AuditResult) -> Finding:
 
 def _of_individuals(leak: Leak, result: AuditResult) -> Finding:
     dataset, column = result.dataset, str(leak.column)
-    things, share = noun(dataset), percent(len(leak.rows) / leak.size)
     part = "held-out" if leak.own_split else leak.part
     action = f"Split the data again, with each {quoted(column)} in one split."
     if leak.own_split:
@@ -81,11 +80,11 @@ def _of_individuals(leak: Leak, result: AuditResult) -> Finding:
         id=finding_id("leak", leak.part, column),
         kind="leak",
         severity="medium" if leak.own_split and _severity(leak) == "high" else _severity(leak),
-        title=f"{share.capitalize()} of the {part} {things} share their {quoted(column)} with others",
+        title=f"The same {quoted(column)} is on both sides of the {part} split",
         evidence=(
-            f"{len(leak.rows):,} of {leak.size:,} have a {quoted(column)} that also occurs in "
-            f"{joined([spoken(part) for part in sorted(set(dataset.parts[leak.seen]))])}. A model "
-            "can recognise that in place of the class."
+            f"{len(leak.rows):,} of {leak.size:,} {part} {noun(dataset)} share it with "
+            f"{joined([spoken(part) for part in sorted(set(dataset.parts[leak.seen]))])} ones. "
+            "A model can recognise it in place of the class."
         ),
         cost=_cost(leak),
         certainty="confirmed" if dataset.split_by else "likely",

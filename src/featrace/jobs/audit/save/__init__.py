@@ -9,7 +9,7 @@ from featrace.jobs.audit.save.tables import tables_of
 from featrace.runs.record import Run, new_run
 
 # These tables are also written as CSV.
-CSV_TABLES = ("manifest", "carriers", "suspects", "predictions")
+CSV_TABLES = ("manifest", "carriers", "suspects", "duplicates", "predictions")
 
 
 def to_run(result: AuditResult, settings: dict[str, object], seed: int) -> Run:

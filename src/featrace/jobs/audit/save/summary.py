@@ -8,6 +8,7 @@ import numpy as np
 from featrace.cues.cue import Cue
 from featrace.cues.description import Place
 from featrace.data.dataset import TRAIN, VALIDATION
+from featrace.jobs.audit import leaks
 from featrace.jobs.audit.findings.causes import in_words
 from featrace.jobs.audit.result import AuditResult
 from featrace.jobs.audit.save.findings import described
@@ -72,6 +73,7 @@ def _data(result: AuditResult) -> Keys:
         "from_files": images is not None and images.headers is not None,
         "backbone": backbone and {"name": backbone.name, "size": backbone.size},
         "skipped": result.skipped,
+        "leaks": [leaks.described(leak) for leak in leaks.find_leaks(result)],
     }
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
 from featrace.jobs.audit.columns import ties_table
+from featrace.jobs.audit.leaks import duplicates_table
 from featrace.jobs.audit.result import AuditResult
 
 if TYPE_CHECKING:
@@ -19,6 +20,7 @@ _NO_BOX = (np.nan,) * len(_BOX)
 
 def tables_of(result: AuditResult) -> dict[str, pd.DataFrame]:
     tables = {"carriers": _carriers(result), "evidence": result.evidence}
+    tables["duplicates"] = duplicates_table(result)
     if result.ties:
         tables["metadata"] = ties_table(result.ties, result.dataset)
     study, dataset = result.study, result.dataset
