@@ -1,13 +1,16 @@
 """The audit's remedies, for your own training loop."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
 import torch
-from torch import Tensor
+from PIL import Image
+from torch import Generator, Tensor
 from torch.nn import functional
+from torch.utils.data import WeightedRandomSampler
 
+from featrace.arrays import Array
 from featrace.cues.edit.editors import Editor, from_arrays
 from featrace.cues.edit.transforms import editing
 from featrace.errors import InputError, nearest_names
@@ -15,22 +18,36 @@ from featrace.jobs.audit.remedies import offer as remedies
 from featrace.runs.folder import PathLike
 from featrace.runs.record import Run
 from featrace.training.augmentations import MIXERS, TRANSFORMS, Transform, chained
-from featrace.training.batches import as_float
+from featrace.training.image_forms import AnyImages, unpack
+from featrace.training.pixel_range import NEED_PIXELS, warn_if_normalised
+from featrace.training.sampling_weights import File, weights_of
 from featrace.training.streams import Stream
 from featrace.training.user_transforms import per_sample
 
-__all__ = ["NAMES", "Augmentation", "from_run"]
+__all__ = ["NAMES", "Augmentation", "from_run", "sampler"]
 
 NAMES = (remedies.NONE, *TRANSFORMS, *MIXERS)
+
+_Form = TypeVar("_Form", Tensor, Array, Image.Image)
+_Labels = TypeVar("_Labels")
+_WEIGHED = ("rebalance", "refit")
+_PLACED_TARGETS = ("mask", "masks", "bboxes", "keypoints")
+_KEEP_PLACES = ("blur", "noise", "colour_jitter", "cutout")
 
 
 class Augmentation:
     """Steps applied in order, with a draw for each image. A step is one of NAMES, or any transform.
 
-    Call it on images (N, C, H, W) or (C, H, W), as uint8 or floats in 0..1, before normalising.
+    Call it before normalising, on a tensor (N, C, H, W) or (C, H, W), an array (N, H, W, C),
+    (H, W, C) or (H, W), or a PIL image, as uint8 or floats in 0..1. It returns the same form, and
+    with `image=` a dictionary, as Albumentations does. Grey images stay grey.
+
     With labels it returns them too; "mixup" and "cutmix" come last, need `n_classes`, and turn
     them into probabilities, which `cross_entropy` accepts. The seed defaults to torch's own.
     """
+
+    # Albumentations' Compose asks each of its steps for this.
+    available_keys = frozenset({"image"})
 
     def __init__(
         self,
@@ -49,6 +66,7 @@ class Augmentation:
         self._steps = [step for step in steps if step not in (remedies.NONE, *mixers)]
         self._mixer, self._n_classes = mixers[0] if mixers else None, n_classes
         self._cues: list[tuple[tuple[Editor, ...], int]] = []
+        self._range_checked = False
         self._stream = Stream(torch.initial_seed() if seed is None else seed)
 
     @cached_property
@@ -59,44 +77,85 @@ class Augmentation:
             else per_sample(getattr(step, "__name__", repr(step)), step)
             for step in self._steps
         ]
-        return chained([*(editing(editors, size) for editors, size in self._cues), *steps])
+        shuffles = [_in_colour(editing(editors, size)) for editors, size in self._cues]
+        return chained([*shuffles, *steps])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_transform"}
 
     @overload
-    def __call__(self, images: Tensor) -> Tensor: ...
+    def __call__(self, images: _Form, **others: Any) -> _Form: ...
     @overload
-    def __call__(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]: ...
+    def __call__(self, images: _Form, labels: _Labels) -> tuple[_Form, _Labels]: ...
+    @overload
+    def __call__(self, *, image: AnyImages, **others: Any) -> dict[str, Any]: ...
     def __call__(
-        self, images: Tensor, labels: Tensor | None = None
-    ) -> Tensor | tuple[Tensor, Tensor]:
-        if not isinstance(images, Tensor) or images.ndim not in (3, 4) or images.shape[-3] > 4:
-            raise InputError("Give a tensor of images, (N, C, H, W) or (C, H, W).")
-        generator = self._stream.generator()
-        changed = self._transform(as_float(images if images.ndim == 4 else images[None]), generator)
+        self, images: Any = None, labels: Any = None, *, image: Any = None, **others: Any
+    ) -> Any:
+        if image is not None:
+            self._refuse_to_misalign(others)
+            return {"image": self(image), **others}
+        # Albumentations' Lambda adds keywords of its own, which are of no use here.
+        given, generator = unpack(images), self._stream.generator()
+        self._check_the_range_once(given.batch)
+        changed = self._transform(given.batch, generator)
         if self._mixer is not None:
-            if labels is None or images.ndim == 3:
+            if labels is None or not given.is_batch:
                 raise InputError(f"{self._mixer} needs a batch and its labels: call it with both.")
             changed, partner, own = MIXERS[self._mixer](changed, generator)
-            targets = functional.one_hot(labels.long(), self._n_classes or -1).to(changed)
-            labels = torch.lerp(targets[partner], targets, own[:, None].to(targets))
-        if images.dtype == torch.uint8:
-            changed = (255 * changed).round().clamp(0, 255).to(torch.uint8)
-        changed = changed.reshape(images.shape).contiguous()
-        return changed if labels is None else (changed, labels)
+            indices = torch.as_tensor(labels).long()
+            targets = functional.one_hot(indices, self._n_classes or -1).to(changed)
+            mixed = torch.lerp(targets[partner], targets, own[:, None].to(targets))
+            labels = mixed if isinstance(images, Tensor) else mixed.numpy()
+        return given.restore(changed) if labels is None else (given.restore(changed), labels)
+
+    def _check_the_range_once(self, batch: Tensor) -> None:
+        needy = [step for step in self._steps if isinstance(step, str) and step in NEED_PIXELS]
+        needy += ["a cue shuffle"] if self._cues else []
+        if needy and not self._range_checked:
+            self._range_checked = True
+            warn_if_normalised(batch, needy[0])
+
+    def _refuse_to_misalign(self, others: dict[str, Any]) -> None:
+        targets = [name for name in _PLACED_TARGETS if others.get(name) is not None]
+        if targets and any(step not in _KEEP_PLACES for step in self._steps):
+            raise InputError(
+                f"This augmentation may move the image, and cannot move {targets[0]} with it. "
+                "Use Albumentations' own transform for that step."
+            )
+
+
+def _in_colour(edit: Transform) -> Transform:
+    """Editors know three channels, so a single one goes through them three times over."""
+
+    def transform(images: Tensor, generator: Generator) -> Tensor:
+        if images.shape[1] == 1:
+            return edit(images.expand(-1, 3, -1, -1), generator).mean(dim=1, keepdim=True)
+        if images.shape[1] != 3:
+            raise InputError(f"A cue shuffle takes one or three channels, not {images.shape[1]}.")
+        return edit(images, generator)
+
+    return transform
 
 
 def from_run(
     run: Run | PathLike, remedy: str | None = None, *, seed: int | None = None
 ) -> Augmentation:
-    """An audit's remedy, by default the one it recommends. A cue shuffle comes from the run."""
+    """An audit's remedy, as an augmentation. A cue shuffle comes from the run's own arrays.
+
+    Args:
+        run: An audit, or its folder.
+        remedy: The remedy's name. By default, the one that the audit recommends.
+        seed: Seeds its draws. By default, torch's own seed does.
+    """
     run = run if isinstance(run, Run) else Run.load(run)
     name = remedy or run.summary.get("recommended")
     if run.kind != "audit" or name is None:
         raise InputError("This run recommends no remedy. Give an audit's run, and name one.")
     if name in (remedies.SKIP, remedies.BALANCE):
         raise InputError(f"{name} changes which images are drawn. The report shows its sampler.")
+    if name in _WEIGHED:
+        raise InputError(f"{name} changes which images are drawn. Use augment.sampler(run, files).")
     if name not in (remedies.SHUFFLE, remedies.SHUFFLE_AND_CROP):
         return Augmentation(name, n_classes=len(run["classes"]), seed=seed)
     augmentation = Augmentation(*(["crop"] if name == remedies.SHUFFLE_AND_CROP else []), seed=seed)
@@ -110,3 +169,24 @@ def from_run(
     if not augmentation._cues:
         raise InputError("This run has no flagged cue that can be shuffled.")
     return augmentation
+
+
+def sampler(
+    run: Run | PathLike, files: Iterable[File], *, seed: int | None = None
+) -> WeightedRandomSampler:
+    """Draws your training samples by an audit's weights, so that a shortcut no longer pays.
+
+    Args:
+        run: An audit that found something to rebalance, or its folder.
+        files: The path of each sample, in your dataset's order. If the audit was given an array,
+            their rows in that array.
+        seed: Seeds the draws. By default they come from torch's global generator.
+    """
+    run = run if isinstance(run, Run) else Run.load(run)
+    if "weights" not in run.tables or run.tables["weights"].empty:
+        raise InputError("This run has no weights: its audit found nothing to rebalance.")
+    weights = dict.fromkeys(run.tables["manifest"]["file"], 1.0)
+    weights |= zip(run.tables["weights"]["file"], run.tables["weights"]["weight"], strict=True)
+    own = weights_of(files, weights)
+    generator = None if seed is None else Generator().manual_seed(seed)
+    return WeightedRandomSampler(own, len(own), generator=generator)

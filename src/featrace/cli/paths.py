@@ -11,7 +11,7 @@ from featrace.data.source_path import check_source
 from featrace.errors import InputError
 
 # Every other argument of type Path is read, and must exist.
-_WRITTEN = {"out"}
+_WRITTEN = {"out", "figures"}
 # These take a name, such as facebook/dinov2-small or module:function, as well as a path.
 _NAME_OR_PATH = {"model", "backbone", "augmentation", "cue", "labels_from", "groups"}
 # These are paths even where they are passed on as typed.

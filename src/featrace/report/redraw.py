@@ -12,7 +12,13 @@ from featrace.runs.record import REPORT, Run, new_run, write_run
 
 
 def report(*runs: Run | PathLike, out: PathLike | None = None, overwrite: bool = False) -> Run:
-    """Redraw one run in its own folder, or copy it to `out`. Several runs give a comparison."""
+    """Draw a run's report again, or compare several runs.
+
+    Args:
+        runs: Runs, or their folders. One is redrawn in its own folder, unless `out` is given.
+        out: The folder for the comparison, or for a copy of the one run.
+        overwrite: Replace the run in `out`.
+    """
     if not runs:
         raise InputError("Give at least one run folder.")
     loaded = [run if isinstance(run, Run) else Run.load(run) for run in runs]

@@ -17,6 +17,12 @@ Transform = Callable[[Tensor, Generator], Tensor]
 # Returns the mixed images, each one's partner, and the weight that its own label keeps.
 Mixer = Callable[[Tensor, Generator], tuple[Tensor, Tensor, Tensor]]
 
+# Earlier steps leave rounding errors between the channels.
+_GREY_WITHIN = 1e-4
+_LARGEST_FOR_A_MATRIX = 512
+# In pixels: four times the largest sigma.
+_BLUR_REACH = 5
+
 
 def chained(transforms: Sequence[Transform]) -> Transform:
     def in_turn(images: Tensor, generator: Generator) -> Tensor:
@@ -45,7 +51,7 @@ def windows(images: Tensor, height: int, width: int, generator: Generator) -> Te
 def crop(images: Tensor, generator: Generator) -> Tensor:
     """Mirror-pad by an eighth, then cut a random window of the original size."""
     height, width = images.shape[2:]
-    rows, columns = max(1, height // 8), max(1, width // 8)
+    rows, columns = (min(side - 1, max(1, side // 8)) for side in (height, width))
     padded = functional.pad(images, (columns, columns, rows, rows), mode="reflect")
     return windows(padded, height, width, generator)
 
@@ -82,6 +88,9 @@ def blur(images: Tensor, generator: Generator) -> Tensor:
     """Gaussian, with sigma from nothing to 1.25 px. Some stay sharp, as test images are."""
     sigma = _uniform(images, generator, -0.25, 1.25).clamp(min=0.05)
 
+    if max(images.shape[2:]) > _LARGEST_FOR_A_MATRIX:
+        return _smoothed_rows(_smoothed_rows(images, sigma).mT, sigma).mT
+
     def smoother(side: int) -> Tensor:
         position = torch.arange(side).to(images)
         distance = (position[:, None] - position).square()
@@ -91,9 +100,28 @@ def blur(images: Tensor, generator: Generator) -> Tensor:
     return smoother(images.shape[2]) @ images @ smoother(images.shape[3]).mT
 
 
+def _smoothed_rows(images: Tensor, sigma: Tensor) -> Tensor:
+    """The same as the matrix, in time that is linear in the pixels."""
+    width = images.shape[3]
+    padded = functional.pad(images, (_BLUR_REACH, _BLUR_REACH))
+    inside = functional.pad(images.new_ones(width), (_BLUR_REACH, _BLUR_REACH))
+    total, weights = torch.zeros_like(images), images.new_zeros(len(images), 1, 1, width)
+    for start in range(2 * _BLUR_REACH + 1):
+        weight = (-((start - _BLUR_REACH) ** 2) / (2 * sigma**2)).clamp(min=-30).exp()
+        total.addcmul_(padded[..., start : start + width], weight)
+        weights.addcmul_(inside[start : start + width], weight)
+    return total / weights
+
+
+def _alike_where_grey(images: Tensor, draws: Tensor) -> Tensor:
+    """`draws` for each channel, with the first one's in all channels of a grey image."""
+    grey = (images - images[:, :1]).abs().flatten(1).amax(dim=1) < _GREY_WITHIN
+    return torch.where(grey[:, None, None, None], draws[:, :1], draws)
+
+
 def noise(images: Tensor, generator: Generator) -> Tensor:
     """Gaussian, with a standard deviation from 0 to 0.15."""
-    draws = torch.randn(images.shape, generator=generator).to(images)
+    draws = _alike_where_grey(images, torch.randn(images.shape, generator=generator).to(images))
     return (images + draws * _uniform(images, generator, 0, 0.15)).clamp(0, 1)
 
 
@@ -103,7 +131,7 @@ def colour_jitter(images: Tensor, generator: Generator) -> Tensor:
     level = grey.mean(dim=(2, 3), keepdim=True)
     images = torch.lerp(grey, images, _uniform(images, generator, 0.6, 1.4))
     images = torch.lerp(level, images, _uniform(images, generator, 0.7, 1.3))
-    shift = _uniform(images, generator, -0.08, 0.08, n=images.shape[1])
+    shift = _alike_where_grey(images, _uniform(images, generator, -0.08, 0.08, n=images.shape[1]))
     return (images * _uniform(images, generator, 0.7, 1.3) + shift).clamp(0, 1)
 
 

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torch import Generator, Tensor, nn
 
+from featrace.arrays import Array
 from featrace.errors import InputError
 from featrace.training.augmentations import Transform
 from featrace.training.batches import as_float
@@ -54,18 +55,41 @@ def call_user(
         ) from error
 
 
-def _as_pillow(image: Tensor) -> Image.Image:
-    return Image.fromarray(
-        (255 * image).round().clamp(0, 255).byte().permute(1, 2, 0).cpu().numpy()
-    )
+def _as_array(image: Tensor) -> Array:
+    """uint8 (H, W, C), or (H, W) if it has one channel."""
+    return (255 * image).round().clamp(0, 255).byte().permute(1, 2, 0).squeeze(2).cpu().numpy()
+
+
+def _from_array(result: Any, like: Tensor) -> Tensor:
+    if isinstance(result, Image.Image):
+        result = result.convert("L" if len(like) == 1 else "RGB")
+    return torch.from_numpy(np.atleast_3d(np.array(result))).permute(2, 0, 1)
+
+
+def _on_a_batch(function: Callable[..., Any], image: Tensor) -> Any:
+    return function(image[None].clone())
+
+
+def _on_a_tensor(function: Callable[..., Any], image: Tensor) -> Any:
+    return function(image.clone())
+
+
+def _on_pillow(function: Callable[..., Any], image: Tensor) -> Any:
+    return function(Image.fromarray(_as_array(image)))
+
+
+def _by_keyword(function: Callable[..., Any], image: Tensor) -> Any:
+    """As Albumentations is called."""
+    return _from_array(function(image=np.ascontiguousarray(_as_array(image)))["image"], image)
+
+
+def _on_an_array(function: Callable[..., Any], image: Tensor) -> Any:
+    return _from_array(function(np.ascontiguousarray(_as_array(image))), image)
 
 
 # What a user's transform may expect, in the order tried.
-_FORMS: tuple[Callable[[Tensor], Any], ...] = (
-    lambda image: image[None].clone(),
-    lambda image: image.clone(),
-    _as_pillow,
-)
+_FORMS = (_on_a_batch, _on_a_tensor, _on_pillow, _by_keyword, _on_an_array)
+_IN_BYTES = _FORMS[2:]
 
 
 def per_sample(name: str, function: Any, size: int | None = None) -> Transform:
@@ -79,25 +103,29 @@ def per_sample(name: str, function: Any, size: int | None = None) -> Transform:
     forms, own = list(_FORMS), own_generators(function)
 
     def one(image: Tensor, generator: Generator) -> Tensor:
+        def call(*given: Any, **named: Any) -> Any:
+            return function(*given, *([generator] if wants_generator else []), **named)
+
         problems = []
         for form in forms:
             try:
-                result = function(form(image), *([generator] if wants_generator else []))
+                result = form(call, image)
                 if isinstance(result, Image.Image):
-                    result = np.array(result.convert("RGB")).transpose(2, 0, 1)
-                changed = as_float(torch.as_tensor(result).detach()).squeeze(0)
+                    result = _from_array(result, image)
+                changed = as_float(torch.as_tensor(result).detach())
+                changed = changed.squeeze(0) if changed.ndim > image.ndim else changed
                 if changed.shape != image.shape:
                     raise ValueError(f"it returned the shape {tuple(changed.shape)}")
             except Exception as error:
                 problems.append(f"{type(error).__name__}: {error}")
             else:
-                if form is _as_pillow and len(forms) > 1:
+                if form in _IN_BYTES and len(forms) > 1:
                     warn_if_normalised(image, f"the augmentation {name!r}")
                 forms[:] = [form]
                 return changed.to(image)
         raise InputError(
             f"The augmentation {name!r} failed ({problems[0]}). It must take one image, as a float "
-            f"tensor in 0..1 or a PIL image, and keep its shape, {tuple(image.shape)}."
+            f"tensor in 0..1, a PIL image or an array, and keep its shape, {tuple(image.shape)}."
         )
 
     def transform(images: Tensor, generator: Generator) -> Tensor:

@@ -129,6 +129,8 @@ def _evidence(
     traces += [about.name for about in lead.also if not about.places]
     if traces:
         text += f" With it: {joined(list(dict.fromkeys(traces)))}."
+    if cause_of(lead) != "metadata" and lead.columns:
+        text += f" It goes with the metadata's {joined([quoted(own) for own in lead.columns])}."
     if lead.flagged and lead.may_be_signal(shares):
         text += " The subject itself could look like this, so check the examples."
     return text
@@ -144,8 +146,8 @@ def _extent(cue: Cue, dataset: Dataset) -> str:
         return ""
     left, top, right, bottom = np.rint(box * np.tile(sizes[0], 2)).astype(int)
     return (
-        f" It lies within columns {left} to {right - 1} and rows {top} to {bottom - 1} of the "
-        f"{sizes[0, 0]:.0f} x {sizes[0, 1]:.0f} px."
+        f" It lies within columns {left} to {right - 1} and rows {top} to {bottom - 1} of these "
+        f"{sizes[0, 0]:.0f} x {sizes[0, 1]:.0f} px images."
     )
 
 

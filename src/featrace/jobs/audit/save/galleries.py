@@ -15,6 +15,8 @@ from featrace.jobs.audit.save.tables import suspects_of
 
 SHOWN = 8
 _PAIRS_SHOWN, _IN_A_LONG_GALLERY = 12, 16
+# Two rows of each, however many galleries stand side by side.
+_BY_COUNT = {1: _IN_A_LONG_GALLERY, 3: 6}
 _MOST_OTHER_CUES = 6
 # A class is shown if it has at least this share of the carriers of the class with most.
 _COMMON = 1 / 3
@@ -69,7 +71,7 @@ def _of_finding(finding: Finding) -> Iterator[Entry]:
     if not galleries and not len(pairs):
         galleries = (Gallery("", finding.rows),)
     for gallery in galleries:
-        yield from _entries(finding.id, gallery, SHOWN if galleries[1:] else _IN_A_LONG_GALLERY)
+        yield from _entries(finding.id, gallery, _BY_COUNT.get(len(galleries), SHOWN))
 
 
 def _entries(section: str, gallery: Gallery, most: int = SHOWN) -> list[Entry]:
