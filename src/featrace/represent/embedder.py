@@ -15,6 +15,7 @@ from featrace.represent.encoder import Encoder, halving_pays
 from featrace.represent.parts import Part, PartReader
 from featrace.represent.representation import Representation
 from featrace.represent.streaming import Engine, Pass, run_pass
+from featrace.training.batches import choose_device
 
 _VIEWS = ("class", "mean")
 # In pixels: 16 images of 224 px. Larger batches are no faster on a CPU, and take more memory.
@@ -34,7 +35,7 @@ class Embedder:
     ) -> None:
         self.backbone, self.cache, self._device = backbone, cache or Cache(), device
         batch_size = max(1, _BATCH_AREA // backbone.size**2)
-        if device.startswith("cuda"):
+        if engine is None and choose_device(device).type == "cuda":
             batch_size *= _GPU_BATCHES
         self._halved = engine is None and halving_pays(device)
         identity = f"{backbone.identity}/{'bfloat16' if self._halved else 'float32'}"

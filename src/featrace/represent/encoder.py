@@ -165,8 +165,7 @@ def _timm_model(folder: Path, config: dict[str, Any]) -> Any:
         config["architecture"],
         pretrained=True,
         pretrained_cfg_overlay={"file": str(folder / "model.safetensors"), "custom_load": False},
-        num_classes=0,
-        **config.get("model_args", {}),
+        **config.get("model_args", {}) | {"num_classes": 0},
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from featrace.arrays import Array
 from featrace.cues.content.early import class_means
 from featrace.cues.content.space import Space, class_weights
-from featrace.cues.content.tie import Tie
+from featrace.cues.content.fast import FastFeature
 from featrace.stats.association import auroc
 
 _RIDGE = 3.0
@@ -18,7 +18,7 @@ _TINY = 1e-9
 class Signs:
     """All from the rows that were searched.
 
-    count, share: of exceptions. separation: as in `Tie`; a plain attribute is far from the rest.
+    count, share: of exceptions. separation: as in `FastFeature`; a plain attribute is far from the rest.
     depth: the early probe's median position for them. Those of a merely hard task lie near 0.
     learnable: the AUROC with which a rebalanced probe tells them from the class that they look
         like. Wrong labels cannot be learned.
@@ -36,19 +36,19 @@ class Signs:
     reach: float
 
 
-def signs_of(tie: Tie) -> Signs:
-    space, sides = tie.space, tie.sides
+def signs_of(fast: FastFeature) -> Signs:
+    space, sides = fast.space, fast.sides
     odd = space.fitted & (sides != space.labels)
     if not odd.any():
         return Signs(0, 0, 0, 0, 0.5, 0, 0)
     return Signs(
         count=int(odd.sum()),
         share=float(class_weights(space.labels[space.fitted]) @ odd[space.fitted]),
-        separation=tie.separation,
-        depth=float(np.median(tie.positions[odd, sides[odd]])),
+        separation=fast.separation,
+        depth=float(np.median(fast.positions[odd, sides[odd]])),
         learnable=_learnable(space, sides),
-        mirrored=_mirrored(tie, odd),
-        reach=_reach(tie, odd),
+        mirrored=_mirrored(fast, odd),
+        reach=_reach(fast, odd),
     )
 
 
@@ -72,10 +72,10 @@ def _learnable(space: Space, sides: Array) -> float:
     return total / count if count else 0.5
 
 
-def _mirrored(tie: Tie, odd: Array) -> float:
-    labels, offsets = tie.space.labels[odd], tie.offsets[odd]
-    eye = np.eye(len(tie.space.classes))
-    moves, cosines = eye[tie.sides[odd]] - eye[labels], []
+def _mirrored(fast: FastFeature, odd: Array) -> float:
+    labels, offsets = fast.space.labels[odd], fast.offsets[odd]
+    eye = np.eye(len(fast.space.classes))
+    moves, cosines = eye[fast.sides[odd]] - eye[labels], []
     for label in np.unique(labels):
         own = labels == label
         shifts = np.linalg.lstsq(moves[~own], offsets[~own], rcond=None)[0]
@@ -83,12 +83,12 @@ def _mirrored(tie: Tie, odd: Array) -> float:
     return float(np.average(cosines, weights=np.bincount(labels)[np.unique(labels)]))
 
 
-def _reach(tie: Tie, odd: Array) -> float:
-    space, sides = tie.space, tie.sides
+def _reach(fast: FastFeature, odd: Array) -> float:
+    space, sides = fast.space, fast.sides
     typical = space.one_hot * (space.fitted & (sides == space.labels))[:, None]
     means, labels, sides = class_means(space.points, typical), space.labels[odd], sides[odd]
-    ways = (tie.shifts[sides] - tie.shifts[labels]) @ tie.metric
-    theirs, own = (np.sum(ways * x) for x in (means[sides] - means[labels], tie.offsets[odd]))
+    ways = (fast.shifts[sides] - fast.shifts[labels]) @ fast.metric
+    theirs, own = (np.sum(ways * x) for x in (means[sides] - means[labels], fast.offsets[odd]))
     return float(theirs / max(own, _TINY))
 
 

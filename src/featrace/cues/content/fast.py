@@ -19,15 +19,13 @@ from featrace.cues.content.early import class_means, early_outputs, positions
 from featrace.cues.content.space import Space
 
 _ROUNDS = 8
-# However well the early probe does, this share of each class starts as exceptions.
-_LEAST_SEEDED = 0.03
 # The noise's covariance is shrunk by this many times its mean variance.
-_SHRINKAGE = 1.0
+_SHRINKAGE = 0.5
 _TINY = 1e-9
 
 
 @dataclass(frozen=True, eq=False)
-class Tie:
+class FastFeature:
     """For the rows of `space`. `odds` (N, classes) are the logs of each side's odds on its own.
 
     positions: by the early probe. shifts: (classes, D). metric: the noise's inverse covariance.
@@ -64,35 +62,36 @@ class Tie:
         return np.asarray(space.points - space.points @ readout @ shifts, np.float32)
 
 
-def fit_tie(space: Space) -> Tie:
+def fit_fast_feature(space: Space, seeded: float) -> FastFeature:
+    """However well the early probe does, the share `seeded` of each class starts as exceptions."""
     placed, own, fitted = positions(early_outputs(space), space), space.one_hot, space.fitted
-    sides = _seeds(placed, space)
+    sides = _seeds(placed, space, seeded)
     for _ in range(_ROUNDS):
         typical = own * sides
         offsets = space.points - class_means(space.points[fitted], typical[fitted])[space.labels]
         moves = sides - own
         shifts = _shifts(moves[fitted], offsets[fitted])
-        metric = shrunk_inverse(offsets[fitted] - moves[fitted] @ shifts)
+        metric = _shrunk_inverse(offsets[fitted] - moves[fitted] @ shifts)
         along = np.empty_like(own)
         for known, scored in space.crossings():
             along[scored] = offsets[scored] @ (metric @ _shifts(moves[known], offsets[known]).T)
         along -= (own * along).sum(axis=1, keepdims=True)
         odds, separation = _odds(along, sides, space)
         sides = softmax(odds, axis=1)
-    return Tie(space, odds, placed, shifts, metric, offsets, separation)
+    return FastFeature(space, odds, placed, shifts, metric, offsets, separation)
 
 
-def shrunk_inverse(noise: Array) -> Array:
+def _shrunk_inverse(noise: Array) -> Array:
     covariance = noise.T @ noise / len(noise)
     ridge = _SHRINKAGE * np.trace(covariance) / len(covariance) + _TINY
     return np.linalg.inv(covariance + ridge * np.eye(len(covariance))).astype(np.float32)
 
 
-def _seeds(placed: Array, space: Space) -> Array:
+def _seeds(placed: Array, space: Space, seeded: float) -> Array:
     farthest, sides = placed.max(axis=1), space.labels.copy()
     for label in range(len(space.classes)):
         own = space.labels == label
-        edge = min(0, np.quantile(farthest[own & space.fitted], 1 - _LEAST_SEEDED))
+        edge = min(0, np.quantile(farthest[own & space.fitted], 1 - seeded))
         chosen = own & (farthest > edge)
         sides[chosen] = placed[chosen].argmax(axis=1)
     return np.asarray(np.eye(len(space.classes), dtype=np.float32)[sides])

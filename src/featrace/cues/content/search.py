@@ -1,0 +1,86 @@
+"""Looks for fast features among all classes and in the most confused pairs, one after another."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featrace.arrays import Array
+from featrace.cues.content.early import early_outputs
+from featrace.cues.content.fast import FastFeature, fit_fast_feature
+from featrace.cues.content.signs import Signs, signs_of
+from featrace.cues.content.space import Space
+from featrace.cues.content.weighing import FLAGGED, SHOWN, probability_of
+
+# The fit finds the nearest answer to its start, so it starts from few exceptions and from many.
+_STARTS = (0.03, 0.2)
+_MOST_FEATURES = 3
+_MOST_CLASSES, _PAIRS = 12, 3
+LEAST_PER_CLASS = 20
+# A feature that has this share of its exceptions in common with an earlier one is the same one.
+_REPEATED = 0.6
+
+
+@dataclass(frozen=True, eq=False)
+class Weighed:
+    feature: FastFeature
+    signs: Signs
+    probability: float
+
+    @property
+    def exceptions(self) -> Array:
+        """Rows of the dataset."""
+        return np.asarray(self.feature.space.rows[self.feature.against > 0])
+
+
+def search(space: Space) -> list[Weighed]:
+    """Those that are likely shortcuts, or else the one that comes nearest, however unlikely."""
+    found: list[Weighed] = []
+    while len(found) < _MOST_FEATURES:
+        new = [one for one in candidates(space) if not _repeats(one, found)]
+        if not new:
+            break
+        # All classes together come first, and stand unless they leave a doubt.
+        best = max(
+            new, key=lambda one: (one.probability >= FLAGGED, _breadth(one), one.probability)
+        )
+        if best.probability >= SHOWN or not found:
+            found.append(best)
+        if best.probability < FLAGGED:
+            break
+        space = replace(space, points=best.feature.without(space))
+    return found
+
+
+def candidates(space: Space) -> Iterator[Weighed]:
+    for classes in _scopes(space):
+        for seeded in _STARTS:
+            feature = fit_fast_feature(space.among(classes), seeded)
+            signs = signs_of(feature)
+            yield Weighed(feature, signs, probability_of(signs))
+
+
+def _breadth(one: Weighed) -> int:
+    return len(one.feature.space.classes) if one.probability >= FLAGGED else 0
+
+
+def _repeats(one: Weighed, earlier: list[Weighed]) -> bool:
+    known = np.concatenate([[], *(other.exceptions for other in earlier)])
+    return bool(np.isin(one.exceptions, known).sum() > _REPEATED * len(one.exceptions))
+
+
+def _scopes(space: Space) -> list[Array]:
+    """The early probe's confusions say where to look, so that many classes cost no more."""
+    count, labels = len(space.classes), space.labels[space.fitted]
+    if count == 2:
+        return [np.arange(2)]
+    answers = early_outputs(space)[space.fitted].argmax(axis=1)
+    confused = np.bincount(labels * count + answers, minlength=count**2).reshape(count, count)
+    shares = confused / confused.sum(axis=1, keepdims=True)
+    np.fill_diagonal(shares, 0)
+    # A shortcut misleads both ways.
+    mutual = np.triu(np.sqrt(shares * shares.T))
+    order = np.argsort(-mutual, axis=None, kind="stable")[: np.count_nonzero(mutual)]
+    pairs = np.column_stack(np.unravel_index(order[:_PAIRS], mutual.shape))
+    most = np.argsort(-(mutual + mutual.T).sum(axis=1), kind="stable")[:_MOST_CLASSES]
+    return [np.sort(most), *pairs]
