@@ -9,6 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from scenes import scenes, write_folder
 
 ROOT = Path(__file__).parents[1]
 
@@ -42,20 +43,27 @@ def wheel(folder):
     return built
 
 
-def git_url(folder):
+def installed(source, folder):
+    """A function that runs the installed command in `folder`, and returns its summary."""
+    target = folder / "site"
+    install = ("pip", "install", "--no-deps", "--no-build-isolation", "--no-compile")
+    run(sys.executable, "-m", *install, "--target", target, source)
+    options = {"cwd": folder, "env": os.environ | {"PYTHONPATH": str(target)}}
+    assert str(target) in run(sys.executable, "-c", "import featrace; print(featrace)", **options)
+    command = (sys.executable, target / "bin/featrace")
+    return lambda *arguments: json.loads(run(*command, *arguments, "--json", **options))
+
+
+def test_a_git_url_installs_and_audits_outside_the_checkout(tmp_path):
     if not (ROOT / ".git").exists() or not shutil.which("git"):
         pytest.skip("needs a git checkout")
-    return f"git+{ROOT.as_uri()}"
+    write_folder(tmp_path / "images", *scenes((20, 20), size=16))
+    summary = installed(f"git+{ROOT.as_uri()}", tmp_path)("audit", "images", "--scan-only")
+    assert summary["n_images"] == 40 and (tmp_path / "runs/audit/report.html").exists()
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_install_runs_the_demo_outside_the_checkout(source, tmp_path):
-    target = tmp_path / "site"
-    install = ("pip", "install", "--no-deps", "--no-build-isolation", "--target", target)
-    run(sys.executable, "-m", *install, source(tmp_path))
-    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(target)}}
-    assert str(target) in run(sys.executable, "-c", "import featrace; print(featrace)", **options)
-    summary = json.loads(run(sys.executable, target / "bin/featrace", "demo", "--json", **options))
+def test_a_wheel_installs_and_runs_the_demo_outside_the_checkout(tmp_path):
+    summary = installed(wheel(tmp_path), tmp_path)("demo")
     places = [place["rows"] for cue in summary["cues"] if cue["flagged"] for place in cue["places"]]
     on_test = {remedy["name"]: remedy["test_accuracy"] for remedy in summary["remedies"]}
     assert sorted(places) == [[9, 9], [22, 22]]
