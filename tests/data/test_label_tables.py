@@ -259,3 +259,34 @@ def test_a_broken_table_beside_one_folder_is_named(tmp_path, table, content, cau
     write(fill(tmp_path, "img") / table, content)
     message = refusal(tmp_path)
     assert table in message and cause in message
+
+
+def test_a_list_of_partitions_without_a_header_divides_the_images(tmp_path):
+    put(tmp_path / "faces", *FILES)
+    write(tmp_path / "labels.csv", "file,label", *(f"{f},{n % 2}" for n, f in enumerate(FILES)))
+    write(tmp_path / "list_eval_partition.txt", *(f"{f} {n // 2}" for n, f in enumerate(FILES)))
+    source = read(tmp_path)
+    assert [part.files for part in (source.train, source.validation, source.test)] == [
+        tuple(f"faces/{file}" for file in FILES[start : start + 2]) for start in (0, 2, 4)
+    ]
+
+
+def test_lists_of_several_folds_are_not_joined(tmp_path):
+    fill(tmp_path, "a", "b")
+    for fold in (0, 1):
+        write(tmp_path / f"test{fold}.txt", f"a/{fold}.png", f"b/{fold}.png")
+        write(tmp_path / f"train{fold}.txt", f"a/{1 - fold}.png", f"b/{1 - fold}.png")
+    pooled = read(tmp_path)
+    assert len(pooled.train) == 4 and told(pooled, "folds", "--exclude")
+    assert read(tmp_path, exclude=["*1.txt"]).test.files == ("a/0.png", "b/0.png")
+
+
+def test_patients_folders_yield_to_the_tables_of_each_split(tmp_path):
+    for split, patients in (("train", range(6)), ("valid", range(6, 12))):
+        files = {number: f"{split}/patient{number}/study1/view.png" for number in patients}
+        put(tmp_path, *files.values())
+        rows = (f"{file},{number % 2},{number % 3 // 2}" for number, file in files.items())
+        write(tmp_path / f"{split}.csv", "Path,Edema,Mass", *rows)
+    assert "--label-column 'Edema'" in refusal(tmp_path)
+    source = read(tmp_path, one_label="Edema")
+    assert source.train.classes == ("Edema", "not Edema") and len(source.validation) == 6

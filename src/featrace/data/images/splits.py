@@ -11,6 +11,7 @@ _WORDS = {
 }
 _FILLER = r"set|data|dataset|images?|imgs?|\d+"
 _QUALIFIER = "public|private|final"
+_DIVIDING = re.compile(r"(?i)(list_)?((eval_)?partition|(data_|train_?(val_?)?test_)?split)s?")
 
 
 @lru_cache(maxsize=4096)
@@ -33,7 +34,16 @@ def plain_split(name: str) -> str | None:
 
 def split_of_file(name: str) -> str | None:
     """The split that a file's own name speaks of, as train.csv or val-00001.parquet does."""
-    return split_named(name.rpartition("/")[2].partition(".")[0])
+    return None if gives_every_split(name) else split_named(_stem(name))
+
+
+def gives_every_split(name: str) -> bool:
+    """True for a file such as list_eval_partition.txt or train_test_split.csv."""
+    return bool(_DIVIDING.fullmatch(_stem(name)))
+
+
+def _stem(name: str) -> str:
+    return name.rpartition("/")[2].partition(".")[0]
 
 
 def spoken(split: str) -> str:

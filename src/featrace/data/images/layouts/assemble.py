@@ -205,6 +205,13 @@ def _divide(survey: Survey, catalogue: Catalogue) -> list[Sheet]:
             f"The splits in {_named(dividing)} cover under half of the images, and were not used."
         )
         splits, dividing = {}, []
+    all_held_out = all(splits.get(entry.file) in ("validation", "test") for entry in labelled)
+    if all_held_out and any(sheet.split_by_name == "train" for sheet in dividing):
+        catalogue.notes.append(
+            f"The lists {_named(dividing)} hold out every image, as several folds do, and were "
+            "not used. To use one fold, leave out the others with --exclude."
+        )
+        splits, dividing = {}, []
     if all(splits.get(entry.file, entry.split) == entry.split for entry in catalogue.entries):
         splits, dividing = {}, []
     # What a list of training images does not name is not to be trained on.

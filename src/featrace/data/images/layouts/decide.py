@@ -56,9 +56,21 @@ def decide(survey: Survey) -> Catalogue:
         if not labelling:
             _refuse_label_column(survey)
         return assemble.from_tables(survey, labelling)
-    if len(survey.folders.classes) > 1 and not survey.folders.doubt:
+    if len(survey.folders.classes) > 1 and not (survey.folders.doubt or _are_subjects(survey)):
         return _folders_or_rivals(survey, labelling)
     return _without_class_folders(survey, labelling)
+
+
+def _are_subjects(survey: Survey) -> bool:
+    """True if no folder recurs across the splits, as with patients, and tables describe them."""
+    by_split = defaultdict(set)
+    for image, folder in survey.folder_labels.items():
+        by_split[survey.places.split_of(image)].add(loose(folder))
+    trained = by_split.pop("train", set())
+    if not trained or not by_split or not all(map(trained.isdisjoint, by_split.values())):
+        return False
+    described = {image for sheet in survey.sheets if not sheet.is_list for image in sheet.images}
+    return len(described) > _MOST * len(survey.folder_labels)
 
 
 def _labelling_sheets(survey: Survey) -> list[Sheet]:

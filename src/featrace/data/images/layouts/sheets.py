@@ -12,7 +12,7 @@ from featrace.data.images.layouts.label_column import Labels, could_label, find_
 from featrace.data.images.layouts.matching import Matcher
 from featrace.data.images.layouts.split_column import SplitColumn, find_split_column
 from featrace.data.images.reading import NO_SPLITS, Reading
-from featrace.data.images.splits import split_of_file
+from featrace.data.images.splits import gives_every_split, split_of_file
 from featrace.data.images.trees.tree import Tree, base_of, extension_of, stem_of
 from featrace.errors import InputError
 
@@ -84,6 +84,10 @@ def read_sheet(
         position = frame.text.columns.get_loc(file_column)
         rows = [frame.text.columns.tolist(), *frame.text.to_numpy().tolist()]
         frame, file_column = frame_of(frame.name, pd.DataFrame(rows)), str(position)
+    others = frame.text.columns.drop(file_column).tolist()
+    if gives_every_split(frame.name) and others in (["value"], ["0"], ["1"]):
+        # It has no header, so only the file's name says what the numbers are.
+        frame = frame_of(frame.name, frame.text.rename(columns={others[0]: "split"}))
     taken = [file_column, *filter(None, [reading.label_column])]
     column = find_split_column(frame, reading.split_column, taken)
     written = frame.text[file_column].tolist()
