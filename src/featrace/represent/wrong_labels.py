@@ -36,11 +36,8 @@ class Judgement:
 
 def judge_labels(features: Array, labels: Array, copies: Array) -> Judgement:
     """Rows with one code in `copies` and one label are judged as one, so none vouches for itself."""
-    _, firsts, unit = np.unique(
-        copies.astype(np.int64) * (labels.max() + 1) + labels,
-        return_index=True,
-        return_inverse=True,
-    )
+    codes = copies.astype(np.int64) * (labels.max() + 1) + labels
+    _, firsts, unit = np.unique(codes, return_index=True, return_inverse=True)
     shares = (1 / np.bincount(unit)[unit]).astype(np.float32)
     means = sparse.csr_array((shares, (unit, np.arange(len(unit)))))
     labels = labels[firsts]

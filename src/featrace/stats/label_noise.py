@@ -28,7 +28,7 @@ _LEAST_RATE, _FIRST_RATE, _MOST_RATE = 1e-6, 0.05, 0.45
 # The weights are fitted in these units, and held finite where the evidence is never wrong.
 _SCALE, _SHARPEST = 8.0, 5.0
 # Weak evidence fits many errors about as well as none. Errors must gain this much log-likelihood.
-_LEAST_GAIN = 2.0
+_LEAST_GAIN = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class NoiseModel:
     confusion: Array
 
     def posterior(self, evidence: Array, labels: Array) -> Array:
-        """(N, classes): the probability of each true class, given `evidence` (kinds, N, classes)."""
+        """(N, classes): each true class's probability, given `evidence` (kinds, N, classes)."""
         joint = self.belief(evidence) * self.confusion.T[labels] + _TINY
         return np.asarray(joint / joint.sum(axis=1, keepdims=True))
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.cues.content.early import class_means
-from featrace.cues.content.space import Space, class_weights
 from featrace.cues.content.fast import FastFeature
+from featrace.cues.content.space import Space, class_weights
 from featrace.stats.association import auroc
 
 _RIDGE = 3.0

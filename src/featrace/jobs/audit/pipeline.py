@@ -27,6 +27,7 @@ from featrace.jobs.audit.features import (
 from featrace.jobs.audit.inputs import Inputs, Sources, read_inputs
 from featrace.jobs.audit.result import AuditResult
 from featrace.jobs.audit.settings import NO_BACKBONE, Settings, named, source_text
+from featrace.jobs.audit.suspects import find_suspects
 from featrace.represent.catalogue import tested_representations
 from featrace.represent.copies.search import find_copies, with_copies
 from featrace.represent.layout import layout
@@ -67,6 +68,8 @@ def run_pipeline(
             learner, inputs, split, features, cues, own_augmentations, settings
         )
 
+    matrix = features.representation.matrix if features else None
+    suspects, study = find_suspects(dataset, copies.sets, matrix, cues, study)
     remarks = [
         *inputs.notes,
         *notes.about_the_data(dataset, copies, split, inputs.skipped),
@@ -84,6 +87,7 @@ def run_pipeline(
         ties=tuple(ties),
         backbone=backbone,
         study=study,
+        suspects=suspects,
         layout=inputs.layout,
         skipped=inputs.skipped,
         notes=tuple(remarks),

@@ -11,6 +11,7 @@ from featrace.cues.metadata_scan import Tie
 from featrace.data.dataset import Dataset
 from featrace.data.imageset import Skipped
 from featrace.data.split import Split
+from featrace.jobs.audit.suspects import Suspects
 from featrace.represent.backbone import Backbone
 from featrace.represent.copies.search import Copies
 
@@ -24,6 +25,7 @@ class AuditResult:
     """`cues` has the user's own first, then the flagged ones. A scan alone has no `study`.
 
     evidence: one row for every candidate that the scan weighed.
+    suspects: None if there were neither embeddings nor a training to judge labels by.
     ties: each column of the metadata against each class.
     masks: (N, S, S) in 0..1, where the subject lies in each image once it is squashed to a square.
     findings: the gravest first.
@@ -40,6 +42,7 @@ class AuditResult:
     layout: str
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
+    suspects: Suspects | None = None
     ties: tuple[Tie, ...] = ()
     masks: Array | None = None
     findings: "tuple[Finding, ...]" = ()

@@ -62,10 +62,10 @@ def find_suspects(
     judged["suspect"] &= ~excused
     if study is not None and samples is not None:
         agreeing = judged.set_index("id").loc[samples["id"]].reset_index()
-        kept = {name: samples[name].dtype for name in samples if name != "suspicion"}
+        kept = samples.dtypes.drop("suspicion", errors="ignore").to_dict()
         study = replace(study, samples=agreeing.astype(kept))
     table = judged[judged["suspect"]].sort_values("suspicion", ascending=False, kind="stable")
-    n_judged = int(judged["suspicion"].count())
+    n_judged = int(judged.get("probability", judged["suspicion"]).count())
     return Suspects(table.drop(columns="suspect"), n_judged, int(excused.sum())), study
 
 
@@ -73,7 +73,7 @@ def _judged(dataset: Dataset, copies: Array, features: Array) -> pd.DataFrame:
     """Held-out samples are judged too. Those of the test split are only ever scored."""
     rows = dataset.rows_of(TRAIN, VALIDATION)
     judgement = judge_labels(features[: len(rows)], dataset.labels[rows], copies[rows])
-    wrong = judgement.wrong.clip(_SUREST, 1 - _SUREST)
+    wrong = np.nan_to_num(judgement.wrong).clip(_SUREST, 1 - _SUREST)
     return pd.DataFrame(
         {
             "id": rows,

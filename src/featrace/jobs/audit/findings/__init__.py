@@ -12,6 +12,7 @@ from featrace.jobs.audit.findings.artefacts import artefact_findings
 from featrace.jobs.audit.findings.confounded import confounded_findings
 from featrace.jobs.audit.findings.duplicates import duplicate_findings
 from featrace.jobs.audit.findings.finding import Finding, Kind, Severity
+from featrace.jobs.audit.findings.labels import label_findings
 from featrace.jobs.audit.findings.leaks import leak_findings
 from featrace.jobs.audit.result import AuditResult
 
@@ -22,6 +23,7 @@ BUILDERS: list[Builder] = [
     confounded_findings,
     leak_findings,
     duplicate_findings,
+    label_findings,
     artefact_findings,
 ]
 

@@ -14,9 +14,6 @@ from featrace.jobs.audit.measure.examiner import Examiner
 from featrace.stats.accuracy import Sample, accuracy
 from featrace.training.probe import STEPS, Probe
 
-# A label is suspect if a probe that never saw the sample gives it less than this probability.
-_SUSPECT = 0.02
-
 
 def race_and_curve(
     stages: Mapping[int, Model],
@@ -65,7 +62,7 @@ def _by_group(right: Array, groups: Array, kind: str) -> Iterator[tuple[str, str
 def samples_table(
     probe: Probe, features: Array, rows: Array, dataset: Dataset, groups: Array | None
 ) -> pd.DataFrame:
-    """The Tracker's table, from the answers of probes that were trained without each sample."""
+    """The Tracker's table, from probes that never saw each sample. `find_suspects` completes it."""
     truth = np.arange(len(rows)), dataset.labels[rows]
     margins, beliefs = [], []
     for stage in range(1, probe.stop + 1):
@@ -82,9 +79,6 @@ def samples_table(
             "learned_at": np.where(right[-1], STEPS[1 + stays_right.argmax(axis=0)], np.nan),
             "forgotten": (right[:-1] & ~right[1:]).sum(axis=0),
             "margin": np.mean(margins, axis=0),
-            "suspicion": -margins[-1],
-            "suspect": (beliefs[-1] < _SUSPECT) & ~right[-1],
-            "suggested": dataset.class_names(logits.argmax(axis=1)),
             "confidence": np.mean(beliefs, axis=0),
             "variability": np.std(beliefs, axis=0),
             "seen": STEPS[probe.stop],

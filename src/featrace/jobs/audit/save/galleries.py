@@ -11,7 +11,6 @@ from featrace.data.dataset import TRAIN, Dataset
 from featrace.jobs.audit.findings.finding import Finding, Gallery, spread
 from featrace.jobs.audit.result import AuditResult
 from featrace.jobs.audit.save.browser import failures
-from featrace.jobs.audit.save.tables import suspects_of
 
 SHOWN = 8
 _PAIRS_SHOWN, _IN_A_LONG_GALLERY = 12, 16
@@ -33,9 +32,8 @@ def galleries_table(result: AuditResult, browser: pd.DataFrame) -> pd.DataFrame:
     worst = failures(browser).drop_duplicates("cluster").index.to_numpy()
     entries += _entries("failures", Gallery("", worst), _IN_A_LONG_GALLERY)
     study = result.study
-    if study is not None and study.samples is not None:
-        suspects = suspects_of(study.samples)["id"].to_numpy()
-        entries += _entries("suspects", Gallery("", suspects), _IN_A_LONG_GALLERY)
+    if result.suspects is not None:
+        entries += _entries("suspects", Gallery("", result.suspects.rows), _IN_A_LONG_GALLERY)
     if study is not None and study.baseline is not None:
         for index, view in enumerate(study.baseline.rare_views or ()):
             entries += _entries(f"view{index}", Gallery("", view.rows))

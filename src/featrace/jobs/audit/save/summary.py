@@ -73,6 +73,7 @@ def _data(result: AuditResult) -> Keys:
         "from_files": images is not None and images.headers is not None,
         "backbone": backbone and {"name": backbone.name, "size": backbone.size},
         "skipped": result.skipped,
+        "n_suspect_labels": None if result.suspects is None else len(result.suspects.table),
         "leaks": [leaks.described(leak) for leak in leaks.find_leaks(result)],
     }
 
@@ -178,6 +179,5 @@ def _training(result: AuditResult, study: "Study", pictures: Pictures) -> Keys:
         "steps_per_epoch": study.steps_per_epoch,
         "cue_left": study.cue_left,
         "own_augmentations": study.own_augmentations,
-        "n_suspect_labels": int(study.samples["suspect"].sum()),
         "rare_views": views,
     }

@@ -21,6 +21,9 @@ _NO_BOX = (np.nan,) * len(_BOX)
 def tables_of(result: AuditResult) -> dict[str, pd.DataFrame]:
     tables = {"carriers": _carriers(result), "evidence": result.evidence}
     tables["duplicates"] = duplicates_table(result)
+    if result.suspects is not None:
+        suspects = _with_ids(result.suspects.table, result.dataset).rename(columns={"id": "file"})
+        tables["suspects"] = suspects.round(4).reset_index(drop=True)
     if result.ties:
         tables["metadata"] = ties_table(result.ties, result.dataset)
     study, dataset = result.study, result.dataset
@@ -34,13 +37,7 @@ def tables_of(result: AuditResult) -> dict[str, pd.DataFrame]:
             tables[name] = pd.concat(parts, ignore_index=True)
     if study.samples is not None:
         tables["samples"] = _with_ids(study.samples, dataset)
-        suspects = _with_ids(suspects_of(study.samples), dataset).rename(columns={"id": "file"})
-        tables["suspects"] = suspects.drop(columns="suspect").round(4).reset_index(drop=True)
     return tables
-
-
-def suspects_of(samples: pd.DataFrame) -> pd.DataFrame:
-    return samples[samples["suspect"]].sort_values("suspicion", ascending=False, kind="stable")
 
 
 def _with_ids(samples: pd.DataFrame, dataset: Dataset) -> pd.DataFrame:
