@@ -19,6 +19,8 @@ from featrace.jobs.audit.save.manifest import without_leaks
 from featrace.report import terminal
 from featrace.report.render import render_html, render_text
 
+SPLITS = ("train", "validation", "test")
+
 
 class Reads(torch.nn.Module):
     """Answers from the brightness of one pixel."""
@@ -133,13 +135,13 @@ def test_right_to_left_names_are_isolated_in_the_terminal(relied_on):
     assert "“\u2068כלב 2\u2069”, 10% of “\u2068كلب\u2069”" in text
 
 
-@given(st.lists(st.tuples(st.sampled_from(["train", "validation", "test"]), st.integers(0, 9))))
+@given(st.lists(st.tuples(st.sampled_from(SPLITS), st.integers(0, 9), st.booleans())))
 def test_no_cluster_crosses_the_manifests_split_and_no_other_file_moves(rows):
-    table = pd.DataFrame([("train", -1), *rows], columns=["given", "cluster"])
-    table["split"] = without_leaks(table["given"].to_numpy(), table["cluster"].to_numpy())
+    table = pd.DataFrame([("train", -1, False), *rows], columns=["given", "cluster", "dropped"])
+    table["split"] = without_leaks(*(table[name].to_numpy() for name in table))
     for _, own in table.groupby("cluster"):
-        earliest = next(part for part in ("train", "validation", "test") if part in {*own["given"]})
-        assert {*own["split"]} == {earliest}
+        kept = {*own["given"][~own["dropped"]]} or {*own["given"]}
+        assert {*own["split"]} == {min(kept, key=SPLITS.index)}
 
 
 def test_the_manifest_lists_every_file_and_mends_a_leak(tmp_path):
@@ -150,8 +152,9 @@ def test_the_manifest_lists_every_file_and_mends_a_leak(tmp_path):
     table = pd.read_csv(tmp_path / "run/manifest.csv").set_index("file")
     assert {*table.index} == {path.relative_to(root).as_posix() for path in root.rglob("*.png")}
     copy, original = table.loc["test/a/copy.png"], table.loc["train/a/0003.png"]
-    assert copy["given_split"] == "test" and copy["split"] == original["split"] != "test"
-    assert table["split"].value_counts()["test"] == 10 and (table["weight"] == 1).all()
+    assert copy["split"] == original["split"] == "test" and copy["cluster"] == original["cluster"]
+    assert table.index[table["drop"]].tolist() == ["train/a/0003.png"]
+    assert original["reason"].startswith("leak") and (table["weight"] == 1).all()
 
 
 def test_words():

@@ -61,7 +61,7 @@ def relative_box(cue: Cue, dataset: Dataset) -> Array | None:
     for place in cue.description.places:
         if dataset.images and place.label == cue.target and place.rows and place.columns:
             (top, bottom), (left, right) = place.rows, place.columns
-            return np.array([left, top, right + 1, bottom + 1]) / dataset.images.size
+            return np.asarray(np.divide([left, top, right + 1, bottom + 1], dataset.images.size))
     return None
 
 

@@ -24,7 +24,7 @@ def manifest(result: AuditResult, weights: pd.DataFrame | None, seed: int) -> pd
             "label": dataset.class_names(dataset.labels),
             "cluster": pd.factorize(dataset.clusters)[0],
             "given_split": dataset.parts,
-            "split": without_leaks(_parts(result, seed), dataset.clusters),
+            "split": without_leaks(_parts(result, seed), dataset.clusters, reasons != ""),
             "weight": _weights(result, weights),
             "drop": reasons != "",
             "reason": reasons.astype(str),
@@ -32,13 +32,15 @@ def manifest(result: AuditResult, weights: pd.DataFrame | None, seed: int) -> pd
     )
 
 
-def without_leaks(parts: Array, clusters: Array) -> Array:
-    """Each cluster goes whole to the earliest split that holds any of it.
+def without_leaks(parts: Array, clusters: Array, dropped: Array) -> Array:
+    """Each cluster goes whole to the earliest split that holds a kept sample of it.
 
-    Nothing leaves training, so a model that was trained already can be scored on what remains.
+    So where the training copies of a test image are dropped, the test set stays as it was.
     """
     order = pd.Series(pd.Index(_IN_ORDER).get_indexer(parts))
-    return np.asarray(np.array(_IN_ORDER)[order.groupby(clusters).transform("min")])
+    last_resort = order + len(_IN_ORDER) * dropped
+    earliest = last_resort.groupby(clusters).transform("min") % len(_IN_ORDER)
+    return np.asarray(np.array(_IN_ORDER)[earliest])
 
 
 def _parts(result: AuditResult, seed: int) -> Array:

@@ -25,8 +25,8 @@ def races(run: Run) -> dict[str, str]:
         lines: list[tuple[str, pd.DataFrame, dict[str, Any]]] = []
         for colour, cue in zip(cycle(COLOURS[1:]), run["cues"], strict=False):
             own = race[(race["kind"] == "cue") & (race["feature"] == cue["name"])]
-            style = {"color": colour, "linewidth": 2.4 if cue["flagged"] else 1.1}
-            lines.append((cue["in_words"], own, style))
+            width = 2.4 if cue["flagged"] else 1.1
+            lines.append((cue["in_words"], own, {"color": colour, "linewidth": width}))
         signal, gap = (race[race["kind"] == kind] for kind in ("signal", "gap"))
         lines.append((_signal_label(run), signal, {"color": COLOURS[0], "linewidth": 2.4}))
         lines.append(("training less held out", gap, {"color": GREY, "linestyle": "--"}))
