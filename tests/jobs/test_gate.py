@@ -108,3 +108,16 @@ def test_a_bad_gate_is_refused_before_the_images_are_read(cli, tmp_path, flags, 
     (tmp_path / "images").mkdir()
     result = cli("audit", "images", *flags)
     assert result.exit_code == 2 and message in result.stderr
+
+
+def test_an_interrupted_audit_leaves_the_earlier_report_to_draw(cli, tmp_path, before, monkeypatch):
+    def interrupted(*_):
+        raise KeyboardInterrupt
+
+    shutil.copytree(before.path, tmp_path / "run")
+    (tmp_path / "run/report.html").unlink()
+    write(tmp_path / "images", None)
+    monkeypatch.setattr("featrace.jobs.audit.with_findings", interrupted)
+    assert cli(*GATED, "--out", "run", "--overwrite").exit_code == 130
+    assert cli("report", "run").exit_code == 0
+    assert before["findings"][0]["id"] in (tmp_path / "run/report.html").read_text()

@@ -36,6 +36,8 @@ def extent(summary: Summary) -> str:
 def headline(summary: Summary) -> str:
     if summary["findings"]:
         counts = Counter(finding["severity"] for finding in summary["findings"])
+        if len(counts) == 1:
+            return f"{counted(counts.total(), 'finding')} of {next(iter(counts))} severity."
         kinds = ", ".join(f"{count} {severity}" for severity, count in counts.items())
         return f"{counted(counts.total(), 'finding')}: {kinds}."
     if summary.get("n_scanned") == 0:

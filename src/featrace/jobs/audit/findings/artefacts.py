@@ -152,9 +152,14 @@ def _extent(cue: Cue, dataset: Dataset) -> str:
 
 
 def _certainty(cue: Cue, shares: Array) -> Certainty:
-    if cue.may_be_signal(shares) or (cue.probability or 1) < _CONFIRMED:
-        return "likely"
-    return "confirmed"
+    return "confirmed" if _is_firm(cue) and not cue.may_be_signal(shares) else "likely"
+
+
+def _is_firm(cue: Cue) -> bool:
+    """A mark that cannot be pointed to is not, whatever its probability."""
+    if cause_of(cue) == "mark" and cue.description.view and cue.boxes is None:
+        return False
+    return cue.probability is None or cue.probability >= _CONFIRMED
 
 
 def _price(cues: list[Cue], excess: float, result: AuditResult) -> _Price:
@@ -177,15 +182,17 @@ def _price(cues: list[Cue], excess: float, result: AuditResult) -> _Price:
         sentence = f"Whether the model relies on it is undetermined: it costs up to {points(most)}."
         return _Price("medium" if most >= HIGH_COST else "low", sentence)
     if all(cue.survives is False for cue in cues):
-        sentence = "The audit saw no trace of it in shrunken images. A model at full size may."
-        return _Price("low", sentence)
+        sentence = "The audit saw no trace of it once the images were shrunk."
+        if excess < _GIVES_AWAY:
+            return _Price("low", f"{sentence} A model at full size may see more.")
+        return _Price("medium", f"{sentence} But the class may come from another source.")
     reason = "No model was measured"
     if baseline is not None:
         reason = "The model learned too little to measure its use"
     if baseline is not None and not measured:
         reason = "Its cost cannot be measured, since too few held-out samples lack it"
     sentence = f"{reason}. A model can use it in place of the subject, and fail where it is absent."
-    return _Price("high" if excess >= _GIVES_AWAY else "medium", sentence)
+    return _Price("high" if excess >= _GIVES_AWAY and _is_firm(cues[0]) else "medium", sentence)
 
 
 def _action(cue: Cue, price: _Price, result: AuditResult) -> tuple[Step, str]:

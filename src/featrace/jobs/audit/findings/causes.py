@@ -52,7 +52,8 @@ def title_of(cue: Cue, classes: str, dataset: Dataset) -> str:
     if cause == "processing":
         return f"Images of {classes} were taken or processed differently from the rest"
     if cause == "file":
-        return f"Files of {classes} were saved differently from the rest: {cue.name}"
+        how = "have another size than" if cue.family.name == "size" else "were saved unlike"
+        return f"Files of {classes} {how} those of the other classes"
     if cause == "metadata":
         return f"The class {classes} goes with {cue.name}"
     return f"The model relies on your cue {quoted(cue.name)}"
@@ -64,7 +65,8 @@ def in_words(cue: Cue, dataset: Dataset) -> str:
     if cause_of(cue) != "mark":
         return cue.name
     what = _MARKS.get(about.kind, "a mark")
-    return " ".join(filter(None, [what, where(cue, dataset)]))
+    place = f"in the {about.view}" if about.view else where(cue, dataset)
+    return f"{what} {place}".strip()
 
 
 def _related(first: Cue, second: Cue) -> bool:

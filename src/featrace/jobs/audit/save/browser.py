@@ -4,8 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
+from featrace.arrays import Array
 from featrace.jobs.audit.findings.words import file_sizes
 from featrace.jobs.audit.result import AuditResult
+
+_MOST_COLUMNS, _MOST_VALUES = 4, 12
 
 
 def browser_table(result: AuditResult) -> pd.DataFrame:
@@ -40,8 +43,24 @@ def browser_table(result: AuditResult) -> pd.DataFrame:
             "suspicion": suspicion,
             "width": sizes[:, 0],
             "height": sizes[:, 1],
+            **_short_columns(dataset.metadata),
         }
     )
+
+
+def _short_columns(metadata: pd.DataFrame) -> dict[str, Array]:
+    """Columns with a few values, such as the site, by which the report breaks accuracy down."""
+    short = [name for name in metadata if 1 < metadata[name].nunique() <= _MOST_VALUES]
+    return {
+        f"column:{name}": metadata[name].map(_as_text).to_numpy(str)
+        for name in short[:_MOST_COLUMNS]
+    }
+
+
+def _as_text(value: object) -> str:
+    if pd.isna(value):
+        return ""
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def failures(browser: pd.DataFrame) -> pd.DataFrame:

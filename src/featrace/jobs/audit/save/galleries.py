@@ -13,7 +13,7 @@ from featrace.jobs.audit.result import AuditResult
 from featrace.jobs.audit.save.browser import failures
 
 SHOWN = 8
-_PAIRS_SHOWN, _IN_A_LONG_GALLERY = 12, 16
+_PAIRS_SHOWN, _IN_A_LONG_GALLERY = 8, 16
 # Two rows of each, however many galleries stand side by side.
 _BY_COUNT = {1: _IN_A_LONG_GALLERY, 3: 6}
 _MOST_OTHER_CUES = 6

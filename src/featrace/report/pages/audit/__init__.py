@@ -28,6 +28,7 @@ def context(run: Run) -> dict[str, Any]:
         "cues": cues,
         "other_cues": [cue for cue in cues if cue["id"] not in taken],
         "scored": accuracy.scored_splits(run),
+        "ties": _ties(run),
         "races": plots.races(run),
         "group_races": plots.group_races(run),
         "remedy_plot": plots.remedies(run),
@@ -39,6 +40,13 @@ def context(run: Run) -> dict[str, Any]:
         "torchvision": TORCHVISION,
         "tables": run.tables.keys(),
     }
+
+
+def _ties(run: Run) -> list[dict[str, Any]]:
+    if "metadata" not in run.tables:
+        return []
+    ranked = run.tables["metadata"].sort_values("tied", ascending=False, kind="stable")
+    return list(ranked.to_dict("records"))
 
 
 def _key_and_picture(run: Run, index: int) -> dict[str, str | None]:

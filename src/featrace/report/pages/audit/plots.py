@@ -84,9 +84,10 @@ def remedies(run: Run) -> str | None:
     if run["ranked_by"] != "validation":
         plain = 100 * table["validation_accuracy"]
         axes.plot(plain, places, "x", color=GREY, label="plain validation")
+        legend_below(axes)
     axes.set_yticks(places, [literal(name, 22) for name in table["name"]])
+    axes.set_ylim(places[-1] - 0.5, 0.5)
     axes.set_xlim(right=min(axes.get_xlim()[1], 102))
-    legend_below(axes)
     axes.figure.set_label("remedies")
     return embed(axes)
 
