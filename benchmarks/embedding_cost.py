@@ -42,7 +42,7 @@ def seconds(job, device):
 def speed(images, embedder, rounds, scratch):
     encoder, size, device = embedder.encoder, embedder.backbone.size, embedder.encoder.device.type
     pixels = np.stack([images.reader.read(row, size) for row in range(len(images))])
-    ready = encoder.normalised(pixels).split(BATCH_SIZES[device])
+    ready = encoder.normalised(pixels).split(BATCH_SIZES[device] * 224**2 // size**2)
     halved = torch.autocast("cpu", torch.bfloat16, enabled=encoder.halved)
 
     def bare(batches=ready):
@@ -80,13 +80,14 @@ def main():
     parser.add_argument("--images", type=int, default=320)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--backbone", default=DEFAULT_BACKBONE)
+    parser.add_argument("--size", type=int, help="by default the backbone's own")
     parser.add_argument("--device", choices=BATCH_SIZES, default="cpu")
     parser.add_argument("--memory", action="store_true", help="measure memory, on Linux")
     options = parser.parse_args()
     images = some_images(options.folder, options.images)
     with tempfile.TemporaryDirectory() as scratch:
         cache = Cache(Path(scratch, "cache"))
-        embedder = Embedder(find_backbone(options.backbone), options.device, cache)
+        embedder = Embedder(find_backbone(options.backbone, options.size), options.device, cache)
         if options.memory:
             memory(images, embedder)
         else:
