@@ -9,6 +9,7 @@ from scenes import scenes, write_folder
 import featrace
 from featrace import plant
 from featrace.jobs.audit.gate import Gate
+from featrace.report.terminal import audit_text
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 GATED = ("audit", "images", "--scan-only", "--fail-on", "high")
@@ -79,6 +80,12 @@ def test_the_gate_fails_at_its_level_and_above(before, level, failed):
     ]
     judged = Gate(level).judged(before.summary | {"findings": findings})
     assert judged["gate"]["failed"] == [*failed]
+
+
+def test_a_finding_that_became_milder_says_so(before):
+    milder = before["findings"][0] | {"severity": "low"}
+    judged = Gate("high", baseline=before.summary).judged(before.summary | {"findings": [milder]})
+    assert judged["gate"]["passed"] and "persisting, was high]" in audit_text(judged)
 
 
 def test_a_finding_that_was_not_sought_is_not_called_fixed(before):

@@ -34,9 +34,7 @@ def wrapped(text: str, columns: int) -> str:
     lines = []
     for line in text.splitlines():
         indent = _INDENT if line.startswith((_INDENT, "HIGH", "MEDIUM", "LOW", "FIXED")) else ""
-        lines += textwrap.wrap(line, columns, subsequent_indent=indent, break_on_hyphens=False) or [
-            ""
-        ]
+        lines.append(textwrap.fill(line, columns, subsequent_indent=indent, break_on_hyphens=False))
     return "\n".join(lines)
 
 
@@ -63,11 +61,8 @@ def _lines(summary: Summary, n_in_full: int, n_named: int, n_notes: int) -> list
 
 
 def _finding(finding: Summary, in_full: bool) -> list[str]:
-    standing = [finding["id"], finding["certainty"], finding.get("status")]
-    standing.append("accepted" if finding.get("accepted") else None)
-    title = (
-        f"{finding['severity'].upper():<8}{finding['title']} [{', '.join(filter(None, standing))}]"
-    )
+    about = ", ".join([finding["id"], finding["certainty"], *verdict.standing(finding)])
+    title = f"{finding['severity'].upper():<8}{finding['title']} [{about}]"
     if not in_full:
         return [title]
     return [title, f"{_INDENT}{finding['cost']}", f"{_INDENT}Do: {finding['action']}"]

@@ -76,6 +76,16 @@ def open_questions(summary: Summary) -> list[Summary]:
     return [cue for cue in summary["cues"] if cue["id"] not in taken and cue["doubt"]]
 
 
+def standing(finding: Summary) -> list[str]:
+    """What the baseline and the gate make of a finding."""
+    words = [finding.get("status")]
+    if finding.get("earlier_severity") not in (None, finding["severity"]):
+        words.append(f"was {finding['earlier_severity']}")
+    if finding.get("accepted"):
+        words.append("accepted")
+    return [word for word in words if word]
+
+
 def about_the_gate(summary: Summary) -> Iterator[str]:
     if comparison := summary.get("baseline"):
         counts = [f"{len(comparison[name])} {name}" for name in ("fixed", "new", "persisting")]

@@ -53,7 +53,7 @@ class Gate:
     def judged(self, summary: Summary) -> dict[str, Any]:
         """`summary` with each finding's standing, and with the keys `gate` and `baseline`."""
         findings = [
-            finding | {"accepted": finding["id"] in self.accept, "status": self._status(finding)}
+            finding | {"accepted": finding["id"] in self.accept} | self._history(finding)
             for finding in summary["findings"]
         ]
         notes = list(summary["notes"])
@@ -67,10 +67,12 @@ class Gate:
             "baseline": self._comparison(summary),
         }
 
-    def _status(self, finding: Summary) -> str | None:
+    def _history(self, finding: Summary) -> dict[str, str | None]:
         if self.baseline is None:
-            return None
-        return "persisting" if _is_among(finding, self.baseline) else "new"
+            return {"status": None, "earlier_severity": None}
+        if earlier := _same_in(self.baseline, finding):
+            return {"status": "persisting", "earlier_severity": earlier["severity"]}
+        return {"status": "new", "earlier_severity": None}
 
     def _outcome(self, findings: list[Summary]) -> dict[str, object] | None:
         if self.fail_on is None:
@@ -89,9 +91,9 @@ class Gate:
             "unchecked": [],
         }
         for finding in summary["findings"]:
-            found[str(self._status(finding))].append(finding)
+            found[str(self._history(finding)["status"])].append(finding)
         for finding in self.baseline["findings"]:
-            if not _is_among(finding, summary):
+            if not _same_in(summary, finding):
                 sought = _was_sought(finding, self.baseline, summary)
                 found["fixed" if sought else "unchecked"].append(finding)
         keys = ("id", "kind", "severity", "title")
@@ -99,12 +101,11 @@ class Gate:
         return {"run": self.baseline_path, **brief}
 
 
-def _is_among(finding: Summary, summary: Summary) -> bool:
+def _same_in(summary: Summary, finding: Summary) -> Summary | None:
     """Findings are merged by cause, so one can come back under another id with the same cue."""
-    return any(
-        other["id"] == finding["id"] or set(other["cues"]) & set(finding["cues"])
-        for other in summary["findings"]
-    )
+    same: list[Summary] = [own for own in summary["findings"] if own["id"] == finding["id"]]
+    same += [own for own in summary["findings"] if set(own["cues"]) & set(finding["cues"])]
+    return same[0] if same else None
 
 
 def _was_sought(finding: Summary, before: Summary, now: Summary) -> bool:

@@ -192,7 +192,10 @@ def _price(cues: list[Cue], excess: float, result: AuditResult) -> _Price:
     if baseline is not None and not measured:
         reason = "Its cost cannot be measured, since too few held-out samples lack it"
     sentence = f"{reason}. A model can use it in place of the subject, and fail where it is absent."
-    return _Price("high" if excess >= _GIVES_AWAY and _is_firm(cues[0]) else "medium", sentence)
+    # A model cannot read a header, so one is grave only if the pixels are known to show it too.
+    shows = any(cue.source != "file" or cue.survives for cue in cues)
+    grave = excess >= _GIVES_AWAY and shows and _is_firm(cues[0])
+    return _Price("high" if grave else "medium", sentence)
 
 
 def _action(cue: Cue, price: _Price, result: AuditResult) -> tuple[Step, str]:
