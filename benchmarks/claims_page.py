@@ -38,7 +38,8 @@ def save_figure(run, claim, path):
     sheet = Image.new("RGB", (width * len(panels), height), "white")
     for number, panel in enumerate(panels):
         sheet.paste(panel, (number * width, 0))
-    sheet.quantize(64, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
+    colours = 256 if any(panel["heatmap"] for panel in claim["panels"]) else 64
+    sheet.quantize(colours, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(
         path, optimize=True
     )
 
@@ -54,7 +55,9 @@ def unmet(check):
 
 
 def section(claim):
-    name, verdict = claim["name"], claim["verdict"] + ", with an erratum" * bool(claim["errata"])
+    name, verdict = claim["name"], claim["verdict"]
+    if claim["errata"]:
+        verdict += ", with an erratum" if verdict == "holds" else ", even with its erratum mended"
     captions = dict.fromkeys(panel["caption"] for panel in claim["panels"] if panel["caption"])
     titles = "; ".join(panel["title"] for panel in claim["panels"])
     paragraphs = [
@@ -95,6 +98,9 @@ def main():
             save_figure(run, claim, DOCS / "images" / "claims" / f"{claim['name']}.png")
             sections[claim["name"]] = section(claim)
     sections = {name: sections[name] for name in CLAIMS if name in sections}
+    for name in sections:
+        if f"### {name}\n" in after:
+            print(f"{name} now has a full result. Remove its section from the end of the page.")
     parts = [before + START, overview(sections), *sections.values(), END + after]
     page.write_text("\n\n".join(parts), encoding="utf-8")
 

@@ -54,7 +54,7 @@ def test_the_authors_curves_are_in_order_and_are_found_in_the_data_folder(cli):
         pytest.skip("FEATRACE_DATA does not hold resnet18-curves.csv")
     (claim,) = cli("reproduce", NAME, "--data", str(folder), "--json").summary["claims"]
     assert claim["verdict"] == "holds"
-    assert "a U from 0.014 to 0.008" in claim["measured"]
+    assert "a U at decays of 0.014 to 0.008" in claim["measured"]
 
 
 def test_without_curves_it_says_how_to_get_them():

@@ -33,10 +33,10 @@ def bands(shapes: Mapping[float, str]) -> list[tuple[str, list[float]]]:
 
 
 def described(shapes: Mapping[float, str]) -> str:
-    """The bands in words, such as "a U from 0.1 to 0.02, then a double descent at 1e-08"."""
+    """The bands in words, such as "a U at decays of 0.1 to 0.02"."""
     phrases = []
     for shape, decays in bands(shapes):
-        span = f"from {decays[0]:.2g} to" if len(decays) > 1 else "at"
+        span = f"at decays of {decays[0]:.2g} to" if len(decays) > 1 else "at a decay of"
         phrases.append(f"{SHAPES[shape]} {span} {decays[-1]:.2g}")
     return ", then ".join(phrases) or "undetermined throughout"
 

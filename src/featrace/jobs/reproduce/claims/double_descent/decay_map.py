@@ -50,7 +50,7 @@ def _test(scale: Scale, seed: int) -> Finding:
                 "Weight decay and time",
                 "time",
                 "weight decay",
-                caption="The exact limit.",
+                caption="The map is the exact limit.",
                 xscale="log",
                 yscale="log",
                 heatmap=Heatmap("test error", times, decays, list(surface.values())),
