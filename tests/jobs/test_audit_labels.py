@@ -52,8 +52,16 @@ def test_the_probabilities_are_those_of_the_true_model(rate):
 @pytest.mark.parametrize(("counts", "apart"), [([500] * 2, 0), ([500] * 2, 1), ([950, 50], 1.8)])
 def test_hard_or_rare_is_not_wrong(counts, apart, seed):
     features, labels = blobs(counts, apart, seed)
-    suspect = judge_labels(features, labels, np.arange(len(labels))).wrong > 0.25
+    suspect = judge_labels(features, labels, np.arange(len(labels))).suspect
     assert suspect.mean() < 0.03 and suspect[labels == 1].mean() < 0.25
+
+
+@pytest.mark.parametrize("n_classes", [2, 10])
+@pytest.mark.parametrize("rate", [0, 0.01, 0.2])
+def test_classes_far_apart_show_every_wrong_label(n_classes, rate):
+    features, truth = blobs([600 // n_classes] * n_classes, 30)
+    labels, wrong = flipped(truth, rate)
+    assert (judge_labels(features, labels, np.arange(600)).suspect == wrong).all()
 
 
 def test_copies_do_not_vouch_for_each_other_and_a_tiny_class_is_not_judged():
@@ -61,8 +69,8 @@ def test_copies_do_not_vouch_for_each_other_and_a_tiny_class_is_not_judged():
     features[:, :100] += labels[:, None]
     labels[0] = 1
     rows = np.r_[np.arange(122), [0] * 20]
-    wrong = judge_labels(features[rows], labels[rows], rows).wrong
-    assert (wrong[rows == 0] > 0.5).all() and np.isnan(wrong[120:122]).all()
+    judged = judge_labels(features[rows], labels[rows], rows)
+    assert (judged.suspect == (rows == 0)).all() and np.isnan(judged.wrong[120:122]).all()
 
 
 @pytest.mark.parametrize("scan_only", [True, False])

@@ -18,6 +18,8 @@ from featrace.stats.label_noise import fit_noise
 
 # A class with fewer distinct samples cannot be learned from the rest, so it is not judged.
 LEAST_JUDGED = 5
+# A look at a sample costs little. All above one half are listed, and none below the lower bar.
+_ERRORS_LISTED, _BAR = 0.92, (0.15, 0.5)
 _ROUNDS = 2
 _NEIGHBOURS = 10
 # As multiples of the number of samples. The one with the least held-out error is used.
@@ -32,6 +34,14 @@ class Judgement:
 
     wrong: Array
     suggested: Array
+
+    @property
+    def suspect(self) -> Array:
+        """The likeliest, until they hold most of the errors that are expected in all."""
+        wrong = np.nan_to_num(self.wrong)
+        ranked = np.sort(wrong)[::-1]
+        last = ranked[np.searchsorted(ranked.cumsum(), _ERRORS_LISTED * ranked.sum())]
+        return np.asarray(wrong >= np.clip(last, *_BAR))
 
 
 def judge_labels(features: Array, labels: Array, copies: Array) -> Judgement:

@@ -24,11 +24,14 @@ _EVEN_ERRORS = 10.0
 _MOST_CELLS = 2_000_000
 _TINY = 1e-24
 _EFFORT = {"maxiter": 60}
-_LEAST_RATE, _FIRST_RATE, _MOST_RATE = 1e-6, 0.05, 0.45
+# A lone error cannot show a rate, so a small one is always assumed.
+_LEAST_RATE, _FIRST_RATE, _MOST_RATE = 0.003, 0.05, 0.45
 # The weights are fitted in these units, and held finite where the evidence is never wrong.
 _SCALE, _SHARPEST = 8.0, 5.0
-# Weak evidence fits many errors about as well as none. Errors must gain this much log-likelihood.
+# Weak evidence fits many errors about as well as few. Errors must gain this much log-likelihood.
 _LEAST_GAIN = 3.0
+# Real classes have longer tails than a normal law, so only this part of its slope is counted on.
+_OF_NORMAL_SLOPE, _SURE_ENOUGH = 0.15, 10.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +60,7 @@ def fit_noise(evidence: Array, labels: Array) -> NoiseModel:
     rows = np.random.default_rng(0).permutation(count)[: _MOST_CELLS // n_classes]
     evidence, labels = evidence[:, rows], labels[rows]
     given = np.eye(n_classes, dtype=bool)[labels]
+    bluntest = _least_weight(evidence[0], given) / _SCALE
 
     def unpack(point: Array) -> NoiseModel:
         rate = np.exp(point[0])
@@ -76,17 +80,30 @@ def fit_noise(evidence: Array, labels: Array) -> NoiseModel:
 
     def best(first_rate: float, most_rate: float) -> tuple[NoiseModel, float]:
         start = np.r_[np.log(first_rate), np.full(n_kinds, 1 / n_kinds), np.zeros(n_classes)]
-        bounds = [np.log([_LEAST_RATE, most_rate]), *[(0, _SHARPEST)] * n_kinds]
-        bounds += [(None, None)] * n_classes
+        bounds = [np.log([_LEAST_RATE, most_rate]), (bluntest, _SHARPEST)]
+        bounds += [(0, _SHARPEST)] * (n_kinds - 1) + [(None, None)] * n_classes
         fit = minimize(
             objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=_EFFORT
         )
         return unpack(fit.x), -fit.fun * len(rows)
 
     model, likelihood = best(_FIRST_RATE, _MOST_RATE)
-    faultless, likelihood_if_faultless = best(_LEAST_RATE, _LEAST_RATE)
-    if likelihood < likelihood_if_faultless + _LEAST_GAIN:
-        return faultless
+    careful, likelihood_if_careful = best(_LEAST_RATE, _LEAST_RATE)
+    if likelihood < likelihood_if_careful + _LEAST_GAIN:
+        return careful
     counts = model.posterior(evidence, labels).T @ given
     counts += _EVEN_ERRORS * model.confusion / max(1 - model.confusion[0, 0], _FIRST_RATE)
     return NoiseModel(model.weights, model.biases, counts / counts.sum(axis=1, keepdims=True))
+
+
+def _least_weight(evidence: Array, given: Array) -> float:
+    """Classes that lie far apart leave no sample near a boundary to show how sharp it is.
+
+    A blunt q would then explain wrong labels as well as T does. But if right labels have margins
+    of about m +- s, the log odds rise by 2 m / s² for a unit of margin. Both are read from the high
+    side, where there are no wrong labels.
+    """
+    margins = evidence[given] - np.where(given, -np.inf, evidence).max(axis=1)
+    median, high = np.quantile(margins, [0.5, 0.84])
+    slope = 2 * median / max(high - median, _TINY) ** 2
+    return float(np.clip(_OF_NORMAL_SLOPE * slope, 0, _SURE_ENOUGH + np.log(given.shape[1])))

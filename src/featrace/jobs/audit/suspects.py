@@ -14,8 +14,6 @@ from featrace.represent.wrong_labels import judge_labels
 if TYPE_CHECKING:
     from featrace.jobs.audit.study import Study
 
-# A look at a sample costs little, so it is listed well before its label is likelier wrong than not.
-SUSPECT = 0.25
 # A model that takes a shortcut is sure of itself on the rare views that go against it.
 _SUSPECT_IF_RARE = 0.8
 _SUREST = 1e-9
@@ -81,6 +79,6 @@ def _judged(dataset: Dataset, copies: Array, features: Array) -> pd.DataFrame:
             "suggested": dataset.class_names(judgement.suggested),
             "probability": judgement.wrong,
             "suspicion": np.log(wrong / (1 - wrong)),
-            "suspect": wrong > SUSPECT,
+            "suspect": judgement.suspect,
         }
     )
