@@ -45,7 +45,7 @@ class Judgement:
 
 
 def judge_labels(features: Array, labels: Array, copies: Array) -> Judgement:
-    """Rows with one code in `copies` and one label are judged as one, so none vouches for itself."""
+    """Rows with one code in `copies` and one label are judged as one sample."""
     codes = copies.astype(np.int64) * (labels.max() + 1) + labels
     _, firsts, unit = np.unique(codes, return_index=True, return_inverse=True)
     shares = (1 / np.bincount(unit)[unit]).astype(np.float32)

@@ -10,6 +10,8 @@ from featrace.jobs.audit.findings.words import joined, noun, percent, quoted
 from featrace.jobs.audit.result import AuditResult
 
 _HIGH_SHARE, _MEDIUM_SHARE = 0.1, 0.02
+# The number of errors that the list must be expected to hold.
+_WORTH_A_LOOK = 0.5
 _GALLERIES = 4
 
 
@@ -21,6 +23,8 @@ def label_findings(result: AuditResult, earlier: Sequence[Finding]) -> Iterator[
     # A network's suspects come with no probability, and include samples that it found hard.
     measured = "probability" in table
     expected = table["probability"].sum() if measured else count / 2
+    if expected < _WORTH_A_LOOK:
+        return
     swaps = table.groupby(["label", "suggested"], sort=False)["id"].agg(list)
     swaps = swaps.iloc[np.argsort([-len(rows) for rows in swaps], kind="stable")]
     commonest = [f"{_swap(*names)} ({len(rows):,})" for names, rows in swaps.items()]
