@@ -77,7 +77,7 @@ EDITS = [*SINGLE, three_edits]
 
 
 def write_set(domain, folder, n_originals, copies_per_edit, seed):
-    """`a/17.jpg` is an original and `b/17.cropped.jpg` its copy. Returns the folder."""
+    """`b/17.jpg` is an original and `b/cropped.17.jpg` its copy, far from it in order."""
     if folder.exists():
         return folder
     generator = np.random.default_rng(seed)
@@ -86,15 +86,16 @@ def write_set(domain, folder, n_originals, copies_per_edit, seed):
         (folder / name).mkdir(parents=True)
     for index, chosen in enumerate(generator.permutation(len(files))[:n_originals]):
         file = files[chosen]
-        (folder / "a" / f"{index}{file.suffix}").write_bytes(file.read_bytes())
+        own = folder / "ab"[index % 2]
+        (own / f"{index}{file.suffix}").write_bytes(file.read_bytes())
         if index < copies_per_edit * len(EDITS):
             edit = EDITS[index % len(EDITS)]
             copy = edit(Image.open(file).convert("RGB"), generator)
-            copy.save(folder / "b" / f"{index}.{edit.__name__}.jpg", quality=90)
+            copy.save(own / f"{edit.__name__}.{index}.jpg", quality=90)
     return folder
 
 
 def truth(names):
     """For each file, the number of its original, and its edit or ""."""
     parts = [Path(name).name.split(".") for name in names]
-    return np.array([int(p[0]) for p in parts]), np.array([p[1] * (len(p) > 2) for p in parts])
+    return np.array([int(p[-2]) for p in parts]), np.array([p[0] * (len(p) > 2) for p in parts])

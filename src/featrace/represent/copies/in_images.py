@@ -22,6 +22,8 @@ _NEXT_FRAME, _FRAMES_AHEAD, _FALSE_FRAMES = 0.55, (1, 2, 4), 0.1
 _RUN = 9
 # Both bars rise where unrelated images are much alike. A few of these pairs may be real copies.
 _UNRELATED_PAIRS, _COPIES_BY_CHANCE = 300, 4
+# The bar rises in these steps, while more than this share of the images are this near below it.
+_BARS, _FEW_MISSES, _NEAR_MISS = 6, 0.02, 0.1
 _NEIGHBOURS, _NEIGHBOURS_OF_A_COPY = 4, 16
 _COMPARED = 3
 _WORTH_COMPARING = 0.4
@@ -52,17 +54,37 @@ class ImageSearch:
                 found.append(self._by_landmarks(index, rows, _NEIGHBOURS, clusters))
                 advance(len(rows))
         # Many copies of one image are each other's nearest, and hide the rest of their cluster.
-        clusters = Links.joined(frames, *found).clusters(self._count)
+        clusters = self._clusters(frames, Links.joined(*found), self._copy)
         many = everyone[np.bincount(clusters)[clusters] > 2]
         batches = np.array_split(many, len(many) // _BATCH + 1)
         found += [self._by_landmarks(index, b, _NEIGHBOURS_OF_A_COPY, clusters) for b in batches]
         if embeddings is not None:
-            clusters = Links.joined(frames, *found).clusters(self._count)
+            clusters = self._clusters(frames, Links.joined(*found), self._copy)
             found.append(self._among(*proposed_pairs(embeddings, clusters)))
-        return without_bridges(frames, Links.joined(*found), self._count, (self._copy + 1) / 2)
+        links, strong = Links.joined(*found), (self._copy + 1) / 2
+        bar = self._bar_above_near_misses(frames, links)
+        # Among such look-alikes, most pairs across two classes are false unless they are strong.
+        across = strong if bar > self._copy else bar
+        one_class = self._labels[links.first] == self._labels[links.second]
+        links = links.only(links.similarity > np.where(one_class, bar, across))
+        return without_bridges(frames, links, self._count, strong)
+
+    def _clusters(self, frames: Links, compared: Links, bar: float) -> Array:
+        return Links.joined(frames, compared.only(compared.similarity > bar)).clusters(self._count)
+
+    def _bar_above_near_misses(self, frames: Links, compared: Links) -> float:
+        """Where many pairs fall just short, as scans of different heads do, some pass by chance."""
+        for bar in np.linspace(self._copy, (self._copy + 1) / 2, _BARS):
+            clusters = self._clusters(frames, compared, bar)
+            near = compared.only(compared.similarity > bar - _NEAR_MISS)
+            ends = np.sort(clusters[[near.first, near.second]], axis=0)
+            n_missed = np.unique(ends[:, ends[0] != ends[1]], axis=1).shape[1]
+            if n_missed <= max(_FEW_MISSES * self._count, _COPIES_BY_CHANCE):
+                break
+        return float(bar)
 
     def _among(self, first: Array, second: Array) -> Links:
-        """The copies among pairs that were proposed otherwise. `first` is in ascending order."""
+        """The likest among pairs that were proposed otherwise. `first` is in ascending order."""
         sizes, found = np.diff(self._starts), []
         for part in np.array_split(np.arange(len(first)), len(first) // _BATCH + 1):
             one, other = first[part], second[part]
@@ -93,7 +115,8 @@ class ImageSearch:
         guesses = pd.DataFrame({"first": first[order], "second": second[order]}, index=order)
         best = guesses.drop_duplicates().groupby("first").head(_COMPARED).index.to_numpy()
         similarity = self._overlay.similarity(first[best], second[best], maps[best])
-        return Links(first[best], second[best], similarity).only(similarity > self._copy)
+        compared = Links(first[best], second[best], similarity)
+        return compared.only(similarity > self._copy - _NEAR_MISS)
 
     def _frames(self) -> Links:
         """The bar is the lowest at which few of the links could be mere likeness within a class."""

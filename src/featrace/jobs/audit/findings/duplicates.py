@@ -7,12 +7,14 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.data.dataset import TRAIN
-from featrace.jobs.audit.findings.finding import Finding, finding_id, spread
+from featrace.jobs.audit.findings.finding import Certainty, Finding, finding_id, spread
 from featrace.jobs.audit.findings.words import joined, noun, percent, quoted
 from featrace.jobs.audit.result import AuditResult
 
 # From these shares of the data on, the finding is of medium severity.
 _MANY_CONFLICTS, _MANY_REPEATS = 0.01, 0.1
+# Below this similarity a pair may be two shots of one thing. Up to this share are let pass.
+_PLAINLY_A_COPY, _FEW_LOOK_ALIKES = 0.9, 0.01
 
 
 def duplicate_findings(result: AuditResult, earlier: Sequence[Finding]) -> Iterator[Finding]:
@@ -24,8 +26,19 @@ def duplicate_findings(result: AuditResult, earlier: Sequence[Finding]) -> Itera
         yield _under_two_labels(np.c_[torn.first, torn.second][firsts], result)
     rows = result.copies.rows
     kin = pd.DataFrame({"set": sets, "part": result.dataset.parts, "label": labels}).iloc[rows]
-    if kin.duplicated().any():
+    if worth_a_finding(rows[kin.duplicated()], len(labels), result):
         yield _repeated(rows[kin.duplicated(keep=False)], rows[kin.duplicated()], result)
+
+
+def certainty_of(rows: Array, result: AuditResult) -> Certainty:
+    """Embeddings alone confirm nothing but an exact copy."""
+    least = 1 if result.dataset.images is None else _PLAINLY_A_COPY
+    return "confirmed" if (result.copies.best_matches()[1][rows] >= least).any() else "likely"
+
+
+def worth_a_finding(rows: Array, among: int, result: AuditResult) -> bool:
+    """A handful of doubtful pairs are only listed in the table, so that a mended set passes."""
+    return certainty_of(rows, result) == "confirmed" or len(rows) > _FEW_LOOK_ALIKES * among
 
 
 def _under_two_labels(pairs: Array, result: AuditResult) -> Finding:
@@ -46,7 +59,7 @@ def _under_two_labels(pairs: Array, result: AuditResult) -> Finding:
             f"Of these pairs, {exact.sum():,} are exact copies."
         ),
         cost="A model cannot be right on both, and learns the difference by rote.",
-        certainty="confirmed" if exact.any() else "likely",
+        certainty=certainty_of(pairs[:, 0], result),
         step="relabel",
         action="Give each set one label; in duplicates.csv they are marked conflict.",
         rows=rows,
@@ -76,7 +89,7 @@ def _repeated(rows: Array, repeats: Array, result: AuditResult) -> Finding:
             "side of its own split."
         ),
         cost="A random split would put copies on both sides, and overstate the accuracy.",
-        certainty="confirmed" if len(exact) or dataset.images is not None else "likely",
+        certainty=certainty_of(repeats, result),
         step="split again",
         action="When you split the data, keep together each cluster of duplicates.csv.",
         rows=rows,

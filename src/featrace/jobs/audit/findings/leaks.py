@@ -8,6 +8,7 @@ from featrace.arrays import Array
 from featrace.cues.cue import Cue
 from featrace.data.dataset import TRAIN, Dataset
 from featrace.data.images.splits import spoken
+from featrace.jobs.audit.findings.duplicates import certainty_of, worth_a_finding
 from featrace.jobs.audit.findings.finding import (
     HIGH_COST,
     MEDIUM_COST,
@@ -28,7 +29,10 @@ _HIGH_SHARE, _MEDIUM_SHARE = 0.1, 0.02
 def leak_findings(result: AuditResult, earlier: Sequence[Finding]) -> Iterator[Finding]:
     leaks = find_leaks(result)
     for leak in leaks:
-        yield _of_copies(leak, result) if leak.column is None else _of_individuals(leak, result)
+        if leak.column is not None:
+            yield _of_individuals(leak, result)
+        elif worth_a_finding(leak.rows, leak.size, result):
+            yield _of_copies(leak, result)
     if not len(result.split.score) and not result.dataset.split_by:
         told = {leak.column for leak in leaks}
         for cue in result.cues:
@@ -59,9 +63,9 @@ def _of_copies(leak: Leak, result: AuditResult) -> Finding:
             "duplicates lists them all."
         ),
         cost=_cost(leak),
-        certainty="confirmed" if n_exact or dataset.images is not None else "likely",
+        certainty=certainty_of(leak.rows, result),
         step="split again",
-        action="Keep each set of copies in one split; duplicates.csv lists the sets.",
+        action="Leave out the files that manifest.csv marks drop, which keeps this split as it is.",
         accuracy_cost=leak.overstated,
         rows=leak.rows,
         scores=similarity[leak.rows],
