@@ -3,7 +3,10 @@
 The photographs are drawn from several sets under FEATRACE_DATA, and each one's class is its set, so
 the audit has findings to show. A filter's time runs from the event to the end of the new layout.
 
-    python benchmarks/report_size.py [--images 50000] [--run RUN]
+With a smaller --audited, the audit's rows are repeated under other names to make up the number. A
+run keeps pictures of about 5,000 images at most, so from there on the page is the same size.
+
+    python benchmarks/report_size.py [--audited 50000]
 """
 
 import argparse
@@ -14,10 +17,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from playwright.sync_api import sync_playwright
 
 import featrace
 
+IMAGES = 50_000
 SETS = ("intel", "waterbirds", "pacs", "celeba", "flowers", "trashnet")
 FILTERS = (
     ("label", "0"),
@@ -47,8 +52,19 @@ def audited(count: int, folder: Path) -> Path:
         link = folder / "photographs" / source / "-".join(rest)
         link.parent.mkdir(parents=True, exist_ok=True)
         link.symlink_to(files[index])
-    featrace.audit(folder / "photographs", scan_only=True, out=folder / "run")
+    run = featrace.audit(folder / "photographs", scan_only=True)
+    repeat_rows(run, -(-IMAGES // count))
+    featrace.report(run, out=folder / "run")
     return folder / "run"
+
+
+def repeat_rows(run: featrace.Run, times: int) -> None:
+    samples, members = run.tables["browser"], run.tables["finding_samples"]
+    renamed = [samples.assign(file=f"{turn}/" + samples["file"]) for turn in range(times)]
+    moved = [members.assign(row=members["row"] + turn * len(samples)) for turn in range(times)]
+    run.tables["browser"] = pd.concat(renamed, ignore_index=True)
+    run.tables["finding_samples"] = pd.concat(moved, ignore_index=True)
+    run.summary["n_images"] *= times
 
 
 def measure(run: Path) -> None:
@@ -80,11 +96,10 @@ def measure(run: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--images", type=int, default=50_000)
-    parser.add_argument("--run", type=Path, help="measure this audit, and make none")
+    parser.add_argument("--audited", type=int, default=IMAGES)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        measure(arguments.run or audited(arguments.images, Path(folder)))
+        measure(audited(arguments.audited, Path(folder)))
 
 
 if __name__ == "__main__":

@@ -189,10 +189,11 @@ def test_pairs_and_the_subjects_mask_are_drawn(chromium, run, tmp_path):
     with opened(chromium, path) as page:
         assert page.locator(".pair .tile img").count() == 2
         page.locator(".pair .tile").first.click()
-        shade = page.eval_on_selector(
-            "#viewer canvas", "own => [...own.getContext('2d').getImageData(7, 0, 2, 1).data]"
-        )
-        assert shade[3] == 0 < shade[7]
+        page.check("#viewer-overlay")
+        canvas = page.locator("#viewer canvas")
+        row = canvas.evaluate("c => [...c.getContext('2d').getImageData(0, 9, c.width, 1).data]")
+        line = np.flatnonzero(row[3::4]) / len(row[3::4])
+        assert canvas.is_visible() and len(line) and np.abs(line - 0.5).max() < 0.03
 
 
 def test_a_page_that_is_full_says_that_it_shows_a_sample(chromium, run, tmp_path, monkeypatch):

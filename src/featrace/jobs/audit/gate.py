@@ -14,8 +14,18 @@ from featrace.runs.record import Run, read_summary
 Summary = Mapping[str, Any]
 
 _SEVERITIES = get_args(Severity)
-# Cues from these sources are found by a scan alone.
-_SCANNED = ("pixels", "file")
+_BY_SOURCE = {
+    "pixels": ["pixels"],
+    "file": ["headers"],
+    "metadata": ["metadata", "groups"],
+    "content": ["features"],
+}
+_BY_KIND = {
+    "labels": ["features", "a model"],
+    "rare-view": ["groups", "a model"],
+    "leak": ["pixels", "metadata", "a test set"],
+    "duplicates": ["pixels"],
+}
 
 
 @dataclass(frozen=True)
@@ -110,21 +120,29 @@ def _same_in(summary: Summary, finding: Summary) -> Summary | None:
 
 def _was_sought(finding: Summary, before: Summary, now: Summary) -> bool:
     """An audit that checked less than the earlier one cannot call its findings fixed."""
-    sources = {cue["source"] for cue in before["cues"] if cue["id"] in finding["cues"]}
-    if sources and not now["n_scanned"]:
-        return False
-    if sources & {*_SCANNED}:
-        return bool(now["from_files" if "file" in sources else "has_images"])
-    needed: list[str] = []
-    if "metadata" in sources:
-        needed = ["metadata", "groups"]
-    elif finding["kind"] == "rare-view":
-        needed = ["groups"]
-    if any(before["settings"].get(name) and not now["settings"].get(name) for name in needed):
-        return False
-    if "metadata" in sources:
-        return True
-    if finding["kind"] == "leak" and before["n_test"] and not now["n_test"]:
-        return False
-    lost = [key for key in ("backbone", "validation_accuracy") if before[key] and not now[key]]
-    return not lost
+    return _means(before) & _needs(finding, before) <= _means(now)
+
+
+def _means(summary: Summary) -> set[str]:
+    """What an audit had to work with."""
+    settings = summary["settings"]
+    had = {
+        "a scan": summary["n_scanned"],
+        "pixels": summary["has_images"],
+        "headers": summary["from_files"],
+        "metadata": settings["metadata"],
+        "groups": settings["groups"],
+        "features": summary["backbone"] or settings["embeddings"],
+        "a model": summary["validation_accuracy"] is not None,
+        "a test set": summary["n_test"],
+    }
+    return {name for name, present in had.items() if present}
+
+
+def _needs(finding: Summary, summary: Summary) -> set[str]:
+    """What it may have taken to make the finding. Its first cue is the cause of the others."""
+    needs = set(_BY_KIND.get(finding["kind"], ()))
+    for cue in summary["cues"]:
+        if [cue["id"]] == finding["cues"][:1]:
+            needs |= {"a scan", *_BY_SOURCE[cue["source"]]}
+    return needs

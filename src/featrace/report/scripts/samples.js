@@ -3,10 +3,11 @@
 import { byId, element } from "./dom.js";
 
 /**
+ * A finding is `overlaid` if its images open with a box or an outline.
  * A gallery's picture has no `image`, since the page holds it. `mask` is a square of bytes.
  * @typedef {{large?: boolean, image?: string, detail?: string, mask?: string}} Picture
  * @typedef {{id: string, rows: number[], scores: (number | null)[],
- *   boxes: Record<number, number[]>}} Members
+ *   boxes: Record<number, number[]>, overlaid: boolean}} Members
  */
 
 /**
@@ -48,8 +49,9 @@ export const samples = data.row.map((row, index) => ({
 
 export const sampleAt = new Map(samples.map((sample) => [sample.row, sample]));
 
-export const findings = data.findings.map(({ id, rows, scores, boxes }) => ({
+export const findings = data.findings.map(({ id, rows, scores, boxes, overlaid }) => ({
   id,
+  overlaid,
   boxes,
   scores: new Map(rows.map((row, index) => [row, scores[index]])),
 }));

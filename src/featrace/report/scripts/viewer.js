@@ -1,13 +1,13 @@
 // One sample, enlarged, with its mark or its subject and the model's answer.
 
 import { byId, element, grouped } from "./dom.js";
+import { outlineOf } from "./outline.js";
 import { data, findings, framed, isWrong } from "./samples.js";
 
 /** @import { Finding, Sample } from "./samples.js" */
 
 // An image this small is shown pixel by pixel, since smoothing would hide a mark.
 const CRISP_UP_TO = 96;
-const BACKGROUND_SHADE = 170;
 
 export class Viewer {
   #dialog = byId("viewer", HTMLDialogElement);
@@ -40,6 +40,8 @@ export class Viewer {
    */
   open(samples, place, finding) {
     [this.#samples, this.#place, this.#finding] = [samples, place, finding];
+    this.#overlay.checked = finding?.overlaid ?? false;
+    this.#stage.classList.toggle("bare", !this.#overlay.checked);
     this.#draw();
     this.#dialog.showModal();
   }
@@ -55,7 +57,7 @@ export class Viewer {
     const frame = framed(sample, this.#finding ? [this.#finding] : findings);
     const hasBox = Boolean(frame?.querySelector(".box"));
     const mask = hasBox ? undefined : sample.picture?.mask;
-    if (mask) frame?.append(shadeOfBackground(mask));
+    if (mask) frame?.append(outlineOf(mask));
     frame?.classList.toggle(
       "crisp",
       Math.max(sample.width ?? 0, sample.height ?? 0) <= CRISP_UP_TO,
@@ -64,7 +66,7 @@ export class Viewer {
     byId("viewer-switch", HTMLElement).hidden = !hasBox && !mask;
     byId("viewer-legend", HTMLElement).textContent = hasBox
       ? "Box the mark"
-      : "Dim all but the subject";
+      : "Outline what the audit takes for the subject";
     const place = `${grouped(this.#place + 1)} of ${grouped(this.#samples.length)}`;
     byId("viewer-place", HTMLElement).textContent = place;
     const facts = factsOf(sample).map((
@@ -72,20 +74,6 @@ export class Viewer {
     ) => [element("dt", "", name), element("dd", "", value)]);
     byId("viewer-facts", HTMLElement).replaceChildren(...facts.flat());
   }
-}
-
-/** @param {string} mask */
-function shadeOfBackground(mask) {
-  const subject = atob(mask);
-  const canvas = element("canvas", "");
-  canvas.width = canvas.height = Math.sqrt(subject.length);
-  const shade = new ImageData(canvas.width, canvas.height);
-  for (let cell = 0; cell < subject.length; cell++) {
-    shade.data[4 * cell + 3] = BACKGROUND_SHADE * (1 - subject.charCodeAt(cell) / 255);
-  }
-  canvas.getContext("2d")?.putImageData(shade, 0, 0);
-  canvas.style.imageRendering = "auto";
-  return canvas;
 }
 
 /** @param {Sample} sample */

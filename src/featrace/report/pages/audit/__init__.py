@@ -39,6 +39,7 @@ def context(run: Run) -> dict[str, Any]:
         "script": script(),
         "torchvision": TORCHVISION,
         "tables": run.tables.keys(),
+        "arrays": run.arrays.keys(),
     }
 
 

@@ -23,7 +23,7 @@ def browser_data(run: Run, album: Album) -> Markup:
     """JSON that can stand inside a script element."""
     samples, members = run.tables["browser"], run.tables["finding_samples"]
     rows = _listed_rows(run, album)
-    listed = samples.iloc[rows]
+    listed, members = samples.iloc[rows], members[members["row"].isin(rows)]
     classes = pd.Index(run["classes"])
     split, splits = pd.factorize(listed["split"])
     data: dict[str, Any] = {
@@ -36,7 +36,7 @@ def browser_data(run: Run, album: Album) -> Markup:
         "predicted": classes.get_indexer(listed["predicted"]).tolist(),
         "split": split.tolist(),
         **{key: _numbers(listed[key]) for key in ("confidence", "suspicion", "width", "height")},
-        "findings": [_finding(own, members[members["row"].isin(rows)]) for own in run["findings"]],
+        "findings": [_finding(own, members, run) for own in run["findings"]],
     }
     room = _MOST_CHARACTERS - album.size - len(_as_json(data).encode(errors="replace"))
     return Markup(_as_json(data | {"pictures": _pictures(run, album, rows, room)}))
@@ -53,11 +53,13 @@ def _listed_rows(run: Run, album: Album) -> Array:
     return np.sort(order[np.cumsum(sizes[order] + _FOR_A_ROW) <= _MOST_FOR_ROWS])
 
 
-def _finding(finding: dict[str, Any], members: pd.DataFrame) -> dict[str, object]:
+def _finding(finding: dict[str, Any], members: pd.DataFrame, run: Run) -> dict[str, object]:
     own = members[members["finding"] == finding["id"]]
     boxed = own.dropna(subset=BOX)
+    contents = [cue.get("content") for cue in run["cues"] if cue["id"] in finding["cues"]]
     return {
         "id": finding["id"],
+        "overlaid": len(boxed) > 0 or any(about["in_background"] for about in contents if about),
         "rows": own["row"].tolist(),
         "scores": _numbers(own["score"]),
         "boxes": dict(

@@ -10,7 +10,7 @@ from importlib.resources import files
 from markupsafe import Markup
 
 # Each comes after those that it imports.
-_MODULES = ("dom", "samples", "csv", "viewer", "browser", "figures", "main")
+_MODULES = ("dom", "samples", "csv", "outline", "viewer", "browser", "figures", "main")
 _IMPORT = re.compile(r"^import [^;]+;\n", re.MULTILINE)
 
 
