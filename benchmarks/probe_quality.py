@@ -42,7 +42,7 @@ def waterbirds():
 
 def tuned_regression(features, labels):
     regression = LogisticRegression(class_weight="balanced", max_iter=1000)
-    penalties = {"logisticregression__C": np.logspace(-4, 1, 6)}
+    penalties = {"logisticregression__C": np.logspace(-6, 1, 8)}
     model = make_pipeline(StandardScaler(), regression)
     return GridSearchCV(model, penalties, scoring="balanced_accuracy", cv=4).fit(features, labels)
 

@@ -84,7 +84,7 @@ def test_a_model_is_fetched_once_and_without_its_pickles(hub, tiny_backbone):
 
 
 def test_a_wrong_name_is_refused_and_not_done_without(hub):
-    with pytest.raises(InputError, match=r"'owner/tinny'.*Check the name"):
+    with pytest.raises(InputError, match=r"'owner/tinny'.*no such model"):
         featrace.audit(*LARGE, backbone="owner/tinny")
     with pytest.raises(InputError, match="no such folder"):
         featrace.audit(*LARGE, backbone="./tiny")
@@ -115,7 +115,8 @@ def test_offline_the_audit_says_so_and_goes_on(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     run = featrace.audit(*LARGE, remedies=["none"])
     assert run["validation_accuracy"] is not None and hub.requests == []
-    assert any(NAME in note and "without a backbone" in note for note in run["notes"])
+    (note,) = (note for note in run["notes"] if NAME in note)
+    assert "without a backbone" in note and "offline" in note.lower()
 
 
 @pytest.mark.parametrize(

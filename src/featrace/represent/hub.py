@@ -56,8 +56,19 @@ def _download(name: str) -> Path:
         announce(f"Downloading {name} from Hugging Face, once: {megabytes:,.0f} MB")
         return Path(snapshot_download(name, allow_patterns=_FETCHED, tqdm_class=Silent))
     except Exception as error:  # The hub's client raises many unrelated kinds.
-        cause = str(error).strip().partition("\n")[0] or type(error).__name__
         raise Unavailable(
             f"The model {name!r} is not on this machine, and could not be fetched from Hugging "
-            f"Face ({cause}). Check the name and the connection, or give a folder that holds it."
+            f"Face ({_cause(error)}). Check the name and the connection, or give a folder that holds it."
         ) from error
+
+
+def _cause(error: BaseException) -> str:
+    from huggingface_hub.errors import DryRunError, GatedRepoError, RepositoryNotFoundError
+
+    if isinstance(error, DryRunError) and error.__cause__:
+        error = error.__cause__
+    if isinstance(error, GatedRepoError):
+        return "it is gated: accept its terms on its page, and run `hf auth login`"
+    if isinstance(error, RepositoryNotFoundError):
+        return "there is no such model, or it is private"
+    return str(error).strip().partition("\n")[0] or type(error).__name__
