@@ -78,7 +78,7 @@ def _witness(cues: list[Cue]) -> Cue | None:
 
 
 def _follows(cue: Cue, classes: tuple[int, ...], labels: Array, rows: Array) -> bool:
-    if cue.family.name == "given" or cue.looks == "natural":
+    if cue.family.name == "given":
         return False
     rows = rows[~np.isnan(cue.scores[rows])]
     return abs(agreement(cue.carriers[rows], np.isin(labels[rows], classes))) > _TRACE
