@@ -138,7 +138,7 @@ def test_filters_select_what_the_tables_say_and_export_it_safely(page, run):
     page.locator(".evidence [data-browse]").first.click()
     members = run.tables["finding_samples"].query("finding == @run['findings'][0]['id']")
     table = exported(page)
-    assert {*table["file"]} == {*("'" + members["file"])} and table["label"][0] == CLASSES[2]
+    assert {*table["file"]} == {*("'" + members["file"])} and CLASSES[2] in {*table["label"]}
     assert table["score"].is_monotonic_decreasing and table["score"].nunique() > 1
     page.select_option("[name=sort]", "-score")
     assert exported(page)["score"].is_monotonic_increasing

@@ -12,7 +12,7 @@ const LINE = [255, 212, 0, 255];
 export function outlineOf(mask) {
   const canvas = element("canvas", "");
   canvas.width = canvas.height = SIDE;
-  const context = canvas.getContext("2d");
+  const context = canvas.getContext("2d", { willReadFrequently: true });
   if (!context) return canvas;
   context.drawImage(asAlpha(atob(mask)), 0, 0, SIDE, SIDE);
   const smooth = context.getImageData(0, 0, SIDE, SIDE).data;
