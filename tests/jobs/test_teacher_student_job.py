@@ -88,7 +88,7 @@ def test_report_has_the_talks_pictures(cli, tmp_path, open_report):
     late = run.tables["alpha_map"].query("t == t.max()")
     assert late.loc[late["alpha"].idxmax(), "test_error"] < 1e-6
     assert "Sample-wise and epoch-wise" in open_report(tmp_path / "run/report.html")
-    assert (tmp_path / "run/report.html").read_text().count("<img") == 9
+    assert (tmp_path / "run/report.html").read_text().count("<img") == 10
 
 
 def test_one_block_at_one_time_still_draws():

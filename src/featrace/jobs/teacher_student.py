@@ -48,9 +48,26 @@ def simulate_teacher_student(
 ) -> Run:
     """R, Q and the test error in the large-d limit. The defaults are the talk's first figure.
 
-    `batch_share` turns "gd" into mini-batch SGD. `d` adds a simulation of `draws` training sets of
-    that dimension. `pictures=False` leaves out the neighbouring models that the report compares,
-    which take most of the time.
+    Args:
+        alpha: The number of samples for each dimension, n/d.
+        shares: Each block's fraction of the dimensions.
+        scales: Each block's scale. Larger ones are learned sooner.
+        teacher: Each block's fraction of the teacher's squared length. By default, `shares`.
+        noise: The standard deviation of the label noise.
+        weight_decay: The strength of the L2 penalty.
+        method: "flow", "gd" (times count steps), "ridge" (penalty weight_decay + 1/t), or "slides"
+            (the talk's closed form, an approximation to ridge).
+        eta: The step size of "gd". By default, a stable one.
+        momentum: The share of the last step that "gd" adds to the next.
+        batch_share: The share of the samples in each step of "gd". Under 1 it is mini-batch SGD.
+        times: When to measure. By default, from the start until training settles.
+        d: Also train on drawn data of this dimension, as a check.
+        draws: The number of training sets in that check.
+        seed: The seed of those training sets.
+        pictures: Compute the neighbouring models that the report compares. They take most of the
+            time, so turn this off in sweeps.
+        out: The folder to save the run and its report in.
+        overwrite: Replace the run in `out`.
     """
     model = TeacherStudent(alpha, *_blocks(shares, scales), teacher, noise, weight_decay)
     training = Training(method, eta, momentum, batch_share)

@@ -58,11 +58,23 @@ def reproduce(
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Run:
-    """Test the named claims, or the groups "theory" and "networks"; by default, all.
+    """Test the two papers' claims, and give each a verdict.
 
-    `data` is CIFAR-10; nothing is fetched unless `download`. `curves` is the file of ResNet18
-    curves that Pezeshki et al. published. `estimate` gives the paper scale's cost and runs nothing.
-    The rest is as in `sweep`, and an interrupted run goes on from `out`.
+    Args:
+        claims: Their names, or the groups "theory" and "networks". By default, all of them.
+        scale: "smoke" only proves that the code runs, "laptop" gives verdicts from small networks,
+            and "paper" uses the published settings.
+        data: CIFAR-10, as a folder or the official archive.
+        curves: The file of ResNet18 curves that Pezeshki et al. published.
+        download: Fetch CIFAR-10 if it is needed. Nothing is fetched otherwise.
+        estimate: Give the paper scale's cost, and run nothing.
+        device: Where networks train: "auto", "cpu", "cuda", "cuda:N" or "mps".
+        workers: The number of processes that run the tests. With 0 they run in this one.
+        scheduler: A Dask address, cluster or Client to run them on instead.
+        seed: The first seed.
+        fresh: Run again the work that is already finished in `out`.
+        out: The folder to save the run and its report in. An interrupted run goes on from there.
+        overwrite: Replace the run in `out`.
     """
     chosen = select([claims] if isinstance(claims, str) else claims)
     if scale not in get_args(Scale):

@@ -41,10 +41,16 @@ def learning_curves(
 ) -> Curves:
     """R, Q, test error and training loss at `times`.
 
-    `method` is "flow", "gd" (times count steps), "ridge" (penalty weight_decay + 1/t), or "slides"
-    (the talk's closed form, an approximation to ridge). With "gd", `batch_share` is the share of
-    the samples that each step draws. `groups` gives each block a label; blocks with one label are
-    then reported as one, which is faster for a long spectrum.
+    Args:
+        model: The data, the teacher and the weight decay.
+        times: When to measure, in any order.
+        method: "flow", "gd" (times count steps), "ridge" (penalty weight_decay + 1/t), or "slides"
+            (the talk's closed form, an approximation to ridge).
+        eta: The step size of "gd". By default, a stable one.
+        momentum: The share of the last step that "gd" adds to the next.
+        batch_share: The share of the samples in each step of "gd". Under 1 it is mini-batch SGD.
+        groups: A label for each block. Blocks with one label are reported as one, which is faster
+            for a long spectrum.
 
     >>> model = TeacherStudent(alpha=2, noise=0.5)  # ends at noise^2 / (2 (alpha - 1))
     >>> learning_curves(model, [0, 1e6]).test_error.round(6)

@@ -81,7 +81,16 @@ def simulate_curves(
 ) -> Curves:
     """Train on `draws` fresh training sets. Every array but `t` gains a first axis of draws.
 
-    "slides" is a formula for ridge, so it is simulated as ridge.
+    Args:
+        model: The data, the teacher and the weight decay.
+        times: When to measure, in any order.
+        method: As in `learning_curves`. "slides" is a formula for ridge, and is simulated as ridge.
+        eta: The step size of "gd". By default, a stable one.
+        momentum: The share of the last step that "gd" adds to the next.
+        batch_share: The share of the samples in each step of "gd". Under 1 it is mini-batch SGD.
+        d: The dimension of the inputs.
+        draws: The number of training sets.
+        seed: The seed of the training sets, and of the mini-batches.
     """
     training = Training(method, eta, momentum, batch_share)
     t = training.checked_times(times)

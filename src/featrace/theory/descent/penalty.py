@@ -39,7 +39,15 @@ def penalised_curves(
     *,
     groups: Sequence[int] | Array | None = None,
 ) -> Curves:
-    """Gradient flow on the training loss plus gamma(t) / 2 * |Xw|^2."""
+    """Gradient flow on the training loss plus gamma(t) / 2 * |Xw|^2.
+
+    Args:
+        model: The data, the teacher and the weight decay.
+        times: When to measure, in any order.
+        penalty: The schedule gamma(t).
+        groups: A label for each block. Blocks with one label are reported as one, which is faster
+            for a long spectrum.
+    """
     t = Training().checked_times(times)
     contour = flow_contour(model, t.max())
     levels = np.r_[np.arange(1, _PIECES) / _PIECES, np.geomspace(1e-9, 1 / _PIECES, 30)]
