@@ -15,6 +15,8 @@ from featrace.cues.edit.editors import Editor, from_arrays
 from featrace.cues.edit.transforms import editing
 from featrace.errors import InputError, nearest_names
 from featrace.jobs.audit.remedies import offer as remedies
+from featrace.represent.backbone import DEFAULT_BACKBONE
+from featrace.represent.swapping import swapping
 from featrace.runs.folder import PathLike
 from featrace.runs.record import Run
 from featrace.training.augmentations import MIXERS, TRANSFORMS, Transform, chained
@@ -65,6 +67,7 @@ class Augmentation:
             raise InputError(f"{mixers[0]} mixes labels: put it last, and give n_classes.")
         self._steps = [step for step in steps if step not in (remedies.NONE, *mixers)]
         self._mixer, self._n_classes = mixers[0] if mixers else None, n_classes
+        self._backbone: dict[str, Any] | None = None
         self._cues: list[tuple[tuple[Editor, ...], int]] = []
         self._range_checked = False
         self._stream = Stream(torch.initial_seed() if seed is None else seed)
@@ -78,7 +81,8 @@ class Augmentation:
             for step in self._steps
         ]
         shuffles = [_in_colour(editing(editors, size)) for editors, size in self._cues]
-        return chained([*shuffles, *steps])
+        swaps = [swapping(**self._backbone)] if self._backbone else []
+        return chained([*swaps, *shuffles, *steps])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_transform"}
@@ -112,6 +116,7 @@ class Augmentation:
     def _check_the_range_once(self, batch: Tensor) -> None:
         needy = [step for step in self._steps if isinstance(step, str) and step in NEED_PIXELS]
         needy += ["a cue shuffle"] if self._cues else []
+        needy += [remedies.SWAP] if self._backbone else []
         if needy and not self._range_checked:
             self._range_checked = True
             warn_if_normalised(batch, needy[0])
@@ -156,6 +161,10 @@ def from_run(
         raise InputError(f"{name} changes which images are drawn. The report shows its sampler.")
     if name in _WEIGHED:
         raise InputError(f"{name} changes which images are drawn. Use augment.sampler(run, files).")
+    if name == remedies.SWAP:
+        augmentation = Augmentation(seed=seed)
+        augmentation._backbone = run.summary.get("backbone") or {"name": DEFAULT_BACKBONE}
+        return augmentation
     if name not in (remedies.SHUFFLE, remedies.SHUFFLE_AND_CROP):
         return Augmentation(name, n_classes=len(run["classes"]), seed=seed)
     augmentation = Augmentation(*(["crop"] if name == remedies.SHUFFLE_AND_CROP else []), seed=seed)

@@ -72,6 +72,18 @@ def command(
     embeddings: Annotated[
         Path | None, _flag(_LEARNER, "FILE", "Your own features: .npy, .npz, Parquet or CSV.")
     ] = None,
+    namer: Annotated[
+        str | None,
+        _flag(
+            _LEARNER,
+            "NAME",
+            "The SigLIP or CLIP model that names cues made of content, or none. "
+            "Default: google/siglip-base-patch16-224, fetched once there is such a cue.",
+        ),
+    ] = None,
+    word: Annotated[
+        list[str] | None, _flag(_LEARNER, "TEXT", "One more word to name cues with, as 'a ruler'.")
+    ] = None,
     size: Annotated[
         int | None,
         _flag(_LEARNER, "N", "The input's side. Default: the model's own, or 16 to 64."),
@@ -159,6 +171,8 @@ def command(
             exclude=exclude or (),
             backbone=backbone,
             embeddings=embeddings,
+            namer=namer,
+            words=word or (),
             size=size,
             scan_only=scan_only,
             measure_only=measure_only,

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from featrace.arrays import Array, Pixels
+from featrace.cues.content.content import Content
 from featrace.cues.description import Description
 from featrace.cues.edit.editors import Editor
 from featrace.cues.families import Family
@@ -38,6 +39,7 @@ class Cue:
     probability: that it is no part of what the classes mean, where a calibrated flag gives one.
     boxes: (N, 4), left, top, right and bottom of a mark in the file's own pixels; NaN for none.
     exceptions: (N,) for a cue made of content. Above zero, a sample goes against the cue.
+    content: the rest of what is known of such a cue.
     columns: those of the metadata that go with it.
     """
 
@@ -61,6 +63,7 @@ class Cue:
     probability: float | None = None
     boxes: Array | None = None
     exceptions: Array | None = None
+    content: Content | None = None
     columns: tuple[str, ...] = ()
 
     @property
@@ -81,12 +84,19 @@ class Cue:
 
     @property
     def unwanted(self) -> bool:
-        """Whether the model should do without it."""
+        """Whether the model should do without it, by an edit or by leaving out its carriers."""
+        if self.content:
+            return False
         return self.own_shuffle is not None or (self.flagged and bool(self.survives))
 
     def identifier(self, classes: tuple[str, ...]) -> str:
         """The same in every audit that finds this cue, though its share or its edges move."""
         about = self.description
+        if self.content:
+            # Its name depends on the words at hand, and its target on the sizes of the classes.
+            tied = sorted(classes[label] for label in self.content.classes)
+            digest = hashlib.sha256(ascii([tied, about.ordinal]).encode()).hexdigest()
+            return f"{self.family.name}-{digest[:8]}"
         parts = [self.source, about.kind, about.subject, about.high, about.view, about.ordinal]
         if about.kind == "value" and self.source != "metadata":
             parts.append(about.value)

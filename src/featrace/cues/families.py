@@ -41,6 +41,7 @@ SHARPNESS = Family("sharpness", of_scenes=True, of_sources=True)
 SHADING = Family("shading", of_frames=True)
 RESAMPLING = Family("resampling")
 NETWORK = Family("network", of_scenes=True)
+CONTENT = Family("content", of_scenes=True)
 GIVEN = Family("given", of_processing=True)
 
 _LISTED = (

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+import safetensors.numpy
 
 from featrace.arrays import Array
 from featrace.errors import InputError
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 RACE_COLUMNS = ("step", "feature", "kind", "strength", "arm", "seed")
 REPORT = "report.html"
+# The arrays under this prefix are also written as safetensors, for a model to load.
+LAST_LAYER = "last_layer"
 _ARRAYS = "arrays.npz"
 _PACKAGES = ("featrace", "numpy", "scipy", "scikit-learn", "pandas", "pillow", "torch")
 
@@ -128,6 +131,9 @@ def write_run(
     files |= {f"{name}.csv": safe_csv(run.tables[name]) for name in csv}
     if run.arrays:
         files[_ARRAYS] = _packed(run.arrays)
+    if layer := {key: array for key, array in run.arrays.items() if key.startswith(LAST_LAYER)}:
+        tensors = {key.partition(".")[2]: np.ascontiguousarray(layer[key]) for key in layer}
+        files[f"{LAST_LAYER}.safetensors"] = safetensors.numpy.save(tensors)
     if html is not None:
         files[REPORT] = html.encode("utf-8", errors="backslashreplace")
     run.summary["files"] = sorted(files)

@@ -10,7 +10,7 @@ causes. A class of one cluster has no spread of its own, so it is measured from 
 classes, which can only overstate the variance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import stats
@@ -31,11 +31,15 @@ class Estimate:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """The class and the cluster of each scored row. Rows that are not `counted` have no weight."""
+    """The class and the cluster of each scored row. Rows that are not `counted` have no weight.
+
+    shares: each class's weight, if they are not to be equal.
+    """
 
     labels: Array
     clusters: Array
     counted: Array
+    shares: Array | None = None
 
     @classmethod
     def of(cls, labels: Array, clusters: Array | None = None) -> "Sample":
@@ -43,10 +47,13 @@ class Sample:
         return cls(labels, np.unique(clusters, return_inverse=True)[1], np.ones(len(labels), bool))
 
     def only(self, mask: Array) -> "Sample":
-        return Sample(self.labels, self.clusters, self.counted & mask)
+        return replace(self, counted=self.counted & mask)
+
+    def weighed(self, shares: Array) -> "Sample":
+        return replace(self, shares=shares)
 
     def first(self, count: int) -> "Sample":
-        return Sample(self.labels[:count], self.clusters[:count], self.counted[:count])
+        return Sample(self.labels[:count], self.clusters[:count], self.counted[:count], self.shares)
 
     def pooled(self) -> "Sample":
         """As one class, for the plain share of right answers."""
@@ -62,7 +69,8 @@ class Sample:
         """They sum to one."""
         once = self._once()
         sizes = np.bincount(self.labels, once)
-        return np.asarray(once / sizes.clip(1)[self.labels] / np.count_nonzero(sizes))
+        shares = (sizes > 0) * (1.0 if self.shares is None else self.shares[: len(sizes)])
+        return np.asarray(once * (shares / sizes.clip(1))[self.labels] / shares.sum())
 
     def influence(self, values: Array) -> Array:
         """For each cluster, its part in the error of the weighted mean of `values`."""

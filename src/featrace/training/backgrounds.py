@@ -19,6 +19,12 @@ def swap_backgrounds(images: Tensor, masks: Tensor, generator: Generator) -> Ten
     return on_backgrounds(images, masks, without_subjects(images, masks)[partners])
 
 
+def swap_some_backgrounds(images: Tensor, masks: Tensor, generator: Generator) -> Tensor:
+    """Half of the images stay as they are, since a model must still know untouched ones."""
+    swapped = torch.rand(len(images), 1, 1, 1, generator=generator).to(images.device) < 0.5
+    return torch.where(swapped, swap_backgrounds(images, masks, generator), images)
+
+
 def on_backgrounds(images: Tensor, masks: Tensor, backgrounds: Tensor) -> Tensor:
     low, high = _EDGE
     inside = ((_at_size(masks, images) - low) / (high - low)).clamp(0, 1)

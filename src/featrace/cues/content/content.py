@@ -24,16 +24,17 @@ class Naming:
 
 
 @dataclass(frozen=True)
-class Parts:
-    """Held-out, class-balanced accuracy from each part of the images alone.
+class Telling:
+    """The class-balanced accuracy of a probe on held-out backgrounds alone, and its 95% interval."""
 
-    distinct: how unlike the two parts are, from 0 to 1. Scenes and textures have no subject.
-    """
-
-    background: float
-    subject: float
+    accuracy: float
+    interval: tuple[float, float]
     chance: float
-    distinct: float
+
+    @property
+    def least_skill(self) -> float:
+        """The share of the way from chance to certainty that it surely goes."""
+        return (self.interval[0] - self.chance) / (1 - self.chance)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +47,7 @@ class Content:
     classes: Array
     sides: Array
     signs: Signs | None = None
-    parts: Parts | None = None
+    background: Telling | None = None
     in_background: bool = False
     naming: Naming | None = None
 

@@ -5,19 +5,46 @@ from collections.abc import Sequence
 import numpy as np
 
 from featrace.arrays import Array
+from featrace.cues.content.content import NOT_EXAMINED
 from featrace.cues.cue import Cue
 from featrace.data.dataset import Dataset
 from featrace.stats.accuracy import Sample
+from featrace.stats.association import agreement
 
 # A group counts as this many samples more than it has, so that one image never carries a class.
 _DAMPING = 2
 # Classes with fewer exceptions than this among the scored rows are scored together.
 _LEAST_ALONE = 5
+SAME_SAMPLES = 0.6
+_MOST_CLASSES_NAMED = 4
 
 
 def balanced_away(cues: Sequence[Cue]) -> list[Cue]:
     """The cues that a model should do without, and that only their exceptions can price."""
     return [cue for cue in cues if cue.content and cue.flagged]
+
+
+def go_together(cue: Cue, other: Cue, labels: Array) -> bool:
+    """Whether, within the classes, `other` sets apart the exceptions of `cue`."""
+    assert cue.content is not None
+    sides = cue.content.sides
+    rows = np.flatnonzero((sides != NOT_EXAMINED) & ~np.isnan(other.scores))
+    if not len(rows):
+        return False
+    within = [
+        values
+        - (np.bincount(labels[rows], values) / np.bincount(labels[rows]).clip(1))[labels[rows]]
+        for values in (sides[rows] == other.target, other.carriers[rows])
+    ]
+    return abs(agreement(*within)) >= SAME_SAMPLES
+
+
+def traces_of(cue: Cue, others: Sequence[Cue], labels: Array) -> list[Cue]:
+    """What else comes with this content, such as a style's palette. Unnamed, it explains nothing."""
+    if cue.content is None or not (cue.content.naming or cue.content.in_background):
+        return []
+    found = (other for other in others if other.flagged and not other.content)
+    return [other for other in found if not other.own_shuffle and go_together(cue, other, labels)]
 
 
 def patterns(cues: Sequence[Cue], labels: Array) -> Array:
@@ -26,19 +53,26 @@ def patterns(cues: Sequence[Cue], labels: Array) -> Array:
     return np.asarray(sum((mask << bit for bit, mask in enumerate(odd)), np.zeros_like(labels)))
 
 
-def group_names(cues: Sequence[Cue], dataset: Dataset) -> Array:
+def group_names(cues: Sequence[Cue], dataset: Dataset) -> Array | None:
+    """Each sample's group. Many classes share theirs, which would otherwise be too small to judge."""
+    if not cues:
+        return None
     pairs, index = np.unique(
         np.c_[dataset.labels, patterns(cues, dataset.labels)], axis=0, return_inverse=True
     )
-    names = [f"{dataset.classes[label]}: {_in_words(bits, len(cues))}" for label, bits in pairs]
+    names = [_in_words(bits, len(cues)) for bits in pairs[:, 1]]
+    if len(dataset.classes) <= _MOST_CLASSES_NAMED:
+        names = [
+            f"{dataset.classes[k]}: {name}" for k, name in zip(pairs[:, 0], names, strict=True)
+        ]
     return np.asarray(np.array(names)[index.ravel()])
 
 
 def balancing_weights(cues: Sequence[Cue], labels: Array, rows: Array) -> Array:
     """For `rows`: the same total for each class and, nearly, for its groups. Their mean is 1."""
-    groups = np.unique(
-        np.c_[labels, patterns(cues, labels)][rows], axis=0, return_inverse=True
-    )[1].ravel()
+    groups = np.unique(np.c_[labels, patterns(cues, labels)][rows], axis=0, return_inverse=True)[
+        1
+    ].ravel()
     weights = 1 / (np.bincount(groups) + _DAMPING)[groups]
     weights /= np.bincount(labels[rows], weights)[labels[rows]]
     return np.asarray(weights / weights.mean())

@@ -33,6 +33,8 @@ def audit(
     exclude: Sequence[str] = (),
     backbone: PathLike | None = None,
     embeddings: Any = None,
+    namer: PathLike | None = None,
+    words: Sequence[str] = (),
     size: int | None = None,
     scan_only: bool = False,
     measure_only: bool = False,
@@ -83,6 +85,9 @@ def audit(
         backbone: A Hugging Face or timm name, a folder, or "none". By default DINOv2 small.
         embeddings: Your own features in place of a backbone's: an array (samples, features), or a
             file. With these, `images` may be a table of labels alone, or be left out.
+        namer: The SigLIP or CLIP model that names cues made of content, or "none". By default
+            SigLIP base, which is fetched once there is such a cue.
+        words: More words that such a cue may be named with, such as "a surgical marker".
         size: The side in pixels of the learner's input. By default the backbone's or the model's
             own, or else the images' usual shorter side, up to 64.
         scan_only: Look for cues, and train nothing.
@@ -140,6 +145,8 @@ def audit(
         scan_only=scan_only,
         measure_only=measure_only,
         backbone=None if backbone is None else os.fspath(backbone),
+        namer=None if namer is None else os.fspath(namer),
+        words=_several(words),
         model=model,
         weights=weights,
         mean=mean,

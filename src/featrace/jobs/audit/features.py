@@ -38,16 +38,16 @@ def choose_backbone(inputs: Inputs, settings: Settings) -> tuple[Backbone | None
     asked = settings.backbone not in (None, NO_BACKBONE)
     if asked and inputs.embeddings is not None:
         raise InputError("--embeddings takes the place of a backbone. Leave out --backbone.")
-    if settings.scan_only or settings.asks_for_a_network:
-        return None, [notes.BACKBONE_UNUSED] if asked else []
+    # Beside a network it only finds cues, and the size is the network's.
+    size = None if settings.asks_for_a_network or settings.scan_only else settings.size
     if settings.backbone is not None and asked:
-        return find_backbone(settings.backbone, settings.size), []
-    if settings.backbone == NO_BACKBONE or inputs.embeddings is not None:
+        return find_backbone(settings.backbone, size), []
+    if settings.scan_only or settings.backbone == NO_BACKBONE or inputs.embeddings is not None:
         return None, []
-    if (settings.size or _typical_side(inputs.dataset)) <= LARGEST_SMALL_IMAGE:
+    if (size or _typical_side(inputs.dataset)) <= LARGEST_SMALL_IMAGE:
         return None, []
     try:
-        return find_backbone(DEFAULT_BACKBONE, settings.size), []
+        return find_backbone(DEFAULT_BACKBONE, size), []
     except Unavailable as error:
         announce(note := notes.no_backbone(error))
         return None, [note]

@@ -10,12 +10,10 @@ from featrace.data.split import LEAST_PER_CLASS, Split
 from featrace.data.wording import counted, listed
 from featrace.represent.copies.search import Copies, leaked_from
 
-BACKBONE_UNUSED = (
-    "--backbone was not used, since the other flags ask for a network or a scan alone."
-)
+NO_LAST_LAYER = "The model does not end in one linear layer, so its last layer was not refitted."
 CROSS_FITTED = (
-    "The set is small, so it was cross-fitted: each sample was scored by a probe that was trained "
-    "without it and its copies."
+    "Too few samples or exceptions could be held out, so the set was cross-fitted: each sample was "
+    "scored by a probe that was trained without it and its copies."
 )
 _AMPLE_CLASS = 200
 _IMBALANCE = 1.5

@@ -18,6 +18,7 @@ from featrace.data.split import Split, split_dataset
 from featrace.errors import InputError
 from featrace.jobs.audit import notes
 from featrace.jobs.audit.columns import with_column_cues
+from featrace.jobs.audit.content import check_namer, content_of
 from featrace.jobs.audit.features import (
     LARGEST_SMALL_IMAGE,
     Features,
@@ -30,11 +31,10 @@ from featrace.jobs.audit.settings import NO_BACKBONE, Settings, named, source_te
 from featrace.jobs.audit.suspects import find_suspects
 from featrace.represent.catalogue import tested_representations
 from featrace.represent.copies.search import find_copies, with_copies
-from featrace.represent.layout import layout
 
 if TYPE_CHECKING:
     from featrace.jobs.audit.learners.learner import Learner
-    from featrace.jobs.audit.study import Study
+    from featrace.jobs.audit.study import Brief, Study
     from featrace.training.augmentations import Transform
 
 
@@ -48,6 +48,7 @@ def run_pipeline(
     inputs = replace(inputs, dataset=dataset)
     split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
     backbone, backbone_notes = choose_backbone(inputs, settings)
+    check_namer(settings)
     plugins = named(settings.cues), named(settings.augmentations)
     own_cues = _own_cues(plugins[0], dataset, split)
     device, own_augmentations = settings.device, {}
@@ -59,14 +60,19 @@ def run_pipeline(
     with frozen_features(
         inputs, backbone, settings.device if scheduler else device, scheduler
     ) as features:
-        learner = _learner(inputs, split, features, settings, device, work, code)
+        network = _network(inputs, split, features, settings, work, code)
         seen = features.representation if features and not settings.asks_for_a_network else None
         found = scan(dataset, split, tested_representations(dataset), seen, settings.seed)
-        cues, ties = with_column_cues(found.cues, dataset, split)
-        cues = [*own_cues, *cues]
-        study = learner and _study(
-            learner, inputs, split, features, cues, own_augmentations, settings
+        content, content_notes = content_of(
+            dataset, split, features, [*own_cues, *found.cues], settings
         )
+        cues, ties = with_column_cues([*content.cues, *found.cues], dataset, split)
+        cues, study = [*own_cues, *cues], None
+        if not settings.scan_only:
+            from featrace.jobs.audit.study import Brief
+
+            brief = Brief(dataset, split, inputs.groups, cues, content, own_augmentations)
+            study = _study(network, features, brief, settings, device)
 
     matrix = features.representation.matrix if features else None
     suspects, study = find_suspects(dataset, copies.sets, matrix, cues, study)
@@ -74,6 +80,7 @@ def run_pipeline(
         *inputs.notes,
         *notes.about_the_data(dataset, copies, split, inputs.skipped),
         *backbone_notes,
+        *content_notes,
     ]
     if study is not None:
         remarks += study.notes
@@ -86,6 +93,7 @@ def run_pipeline(
         evidence=found.evidence,
         ties=tuple(ties),
         backbone=backbone,
+        masks=features.representation.masks if features else None,
         study=study,
         suspects=suspects,
         layout=inputs.layout,
@@ -147,42 +155,37 @@ def _checked_for_training(
     return str(choose_device(settings.device))
 
 
-def _learner(
+def _network(
     inputs: Inputs,
     split: Split,
     features: Features | None,
     settings: Settings,
-    device: str,
     work: Path | None,
     code: list[str],
 ) -> "Learner | None":
-    if settings.scan_only:
+    """The learner, if it is a network. It is made before the scan, since it may be refused."""
+    if settings.scan_only or (features is not None and not settings.asks_for_a_network):
         return None
     from featrace.jobs.audit.learners.network import NetworkLearner
-    from featrace.jobs.audit.learners.probe import ProbeLearner
 
-    dataset = inputs.dataset
-    if features is not None and not settings.asks_for_a_network:
-        return ProbeLearner(dataset, split, inputs.groups, features, device, settings.seed)
-    images = _images_for("A network, which --model, --epochs and the like ask for,", dataset)
-    return NetworkLearner(dataset, images, split, inputs.groups, settings, work, code)
+    images = _images_for("A network, which --model, --epochs and the like ask for,", inputs.dataset)
+    masks = features.representation.masks if features else None
+    return NetworkLearner(inputs.dataset, images, split, masks, settings, work, code)
 
 
 def _study(
-    learner: "Learner",
-    inputs: Inputs,
-    split: Split,
+    learner: "Learner | None",
     features: Features | None,
-    cues: list[Cue],
-    own_augmentations: dict[str, "Transform"],
+    brief: "Brief",
     settings: Settings,
+    device: str,
 ) -> "Study":
-    from featrace.jobs.audit.study import Brief, study
+    from featrace.jobs.audit.learners.probe import ProbeLearner
+    from featrace.jobs.audit.study import study
 
-    dataset, looks = inputs.dataset, None
-    if inputs.groups is None and features is not None:
-        looks = features.representation
-    elif inputs.groups is None and dataset.images is not None:
-        looks = layout(dataset.images)
-    brief = Brief(dataset, split, inputs.groups, cues, looks, own_augmentations)
+    if learner is None:
+        assert features is not None
+        learner = ProbeLearner(
+            brief.dataset, brief.split, brief.cues, features, device, settings.seed
+        )
     return study(learner, brief, settings)

@@ -27,6 +27,8 @@ class Settings:
     scan_only: bool
     measure_only: bool
     backbone: str | None
+    namer: str | None
+    words: Sequence[str]
     model: str | os.PathLike[str] | Callable[..., Any] | None
     weights: str | os.PathLike[str] | None
     mean: Sequence[float] | None

@@ -10,6 +10,7 @@ from typing import get_args
 
 from featrace.jobs.audit.findings.artefacts import artefact_findings
 from featrace.jobs.audit.findings.confounded import confounded_findings
+from featrace.jobs.audit.findings.content import content_findings, rare_view_findings
 from featrace.jobs.audit.findings.duplicates import duplicate_findings
 from featrace.jobs.audit.findings.finding import Finding, Kind, Severity
 from featrace.jobs.audit.findings.labels import label_findings
@@ -21,6 +22,8 @@ Builder = Callable[[AuditResult, Sequence[Finding]], Iterable[Finding]]
 # A cause comes before its traces: a cue belongs to the first finding that names it.
 BUILDERS: list[Builder] = [
     confounded_findings,
+    content_findings,
+    rare_view_findings,
     leak_findings,
     duplicate_findings,
     label_findings,

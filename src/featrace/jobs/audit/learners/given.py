@@ -24,12 +24,42 @@ class _Chosen(nn.Module):
         return logits[:, self.outputs]
 
 
-class GivenNetwork:
-    """`module` with one output for each class. `in_order`: nothing but their order matched them.
+class Outputs:
+    """What `module` gives for a dataset's images. Each unedited image is run once.
 
     A model with its own preprocessing gets whole images, as it does in its user's code. Edits are
-    made on squashed ones, so what an edit changes there is added to the whole image's logits.
+    made on squashed ones, so what an edit changes there is added to the whole image's outputs.
     """
+
+    def __init__(self, module: nn.Module, images: Images) -> None:
+        self.module, self._images = module, images
+        self._takes_whole = resizes_itself(module) and images.resized
+        self._known: dict[bool, dict[int, Array]] = {False: {}, True: {}}
+
+    def logits(self, rows: Array, inputs: Array | None = None) -> Array:
+        if inputs is None:
+            return self._unedited(rows, self._takes_whole)
+        edited = predict(self.module, inputs)
+        if not self._takes_whole:
+            return edited
+        return np.asarray(self._unedited(rows, True) + edited - self._unedited(rows, False))
+
+    def training_logits(self, rows: Array) -> Array:
+        return self.logits(rows)
+
+    def _unedited(self, rows: Array, whole: bool) -> Array:
+        known = self._known[whole]
+        if len(new := np.setdiff1d(rows, list(known))):
+            if whole:
+                outputs = predict_whole(self.module, self._images.reader.read, new)
+            else:
+                outputs = predict(self.module, self._images.small, new)
+            known.update(zip(new.tolist(), outputs, strict=True))
+        return np.array([known[row] for row in rows.tolist()])
+
+
+class GivenNetwork(Outputs):
+    """`module` with one output for each class: those in `outputs`, or else all in their order."""
 
     def __init__(
         self,
@@ -39,34 +69,8 @@ class GivenNetwork:
         classes: Sequence[str],
     ) -> None:
         width = predict(module, images.small[:2]).shape[1]
-        outputs = outputs_by_name(module, classes, width) if outputs is None else outputs
-        self.in_order = outputs is None
-        self.module = _with_outputs(module, outputs, width, classes)
-        self._images = images
-        self._takes_whole = resizes_itself(module) and images.resized
-        self._views: dict[int, tuple[Array, Array]] = {}
-
-    def logits(self, rows: Array, inputs: Array | None = None) -> Array:
-        if not self._takes_whole and inputs is None:
-            return predict(self.module, self._images.small, rows)
-        if inputs is None:
-            return self._both_views(rows)[0]
-        edited = predict(self.module, inputs)
-        if not self._takes_whole:
-            return edited
-        whole, squashed = self._both_views(rows)
-        return np.asarray(whole + edited - squashed)
-
-    def training_logits(self, rows: Array) -> Array:
-        return self.logits(rows)
-
-    def _both_views(self, rows: Array) -> tuple[Array, Array]:
-        if len(new := np.setdiff1d(rows, list(self._views))):
-            whole = predict_whole(self.module, self._images.reader.read, new)
-            squashed = predict(self.module, self._images.small, new)
-            self._views.update(zip(new.tolist(), zip(whole, squashed, strict=True), strict=True))
-        views = np.array([self._views[row] for row in rows.tolist()])
-        return views[:, 0], views[:, 1]
+        self.outputs = outputs_by_name(module, classes, width) if outputs is None else outputs
+        super().__init__(_with_outputs(module, self.outputs, width, classes), images)
 
 
 def _with_outputs(

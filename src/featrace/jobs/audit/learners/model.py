@@ -25,6 +25,7 @@ class Arm:
 
     race, curve, samples: as the Tracker's tables; the ids of samples are rows of the dataset.
     early: the model as it was after some of its first steps.
+    layer: the tensors of its last layer, by name, if a remedy fitted that layer alone.
     """
 
     model: Model
@@ -33,6 +34,7 @@ class Arm:
     curve: pd.DataFrame | None = None
     samples: pd.DataFrame | None = None
     early: dict[int, Model] = field(default_factory=dict)
+    layer: dict[str, Array] = field(default_factory=dict)
     epochs: int | None = None
     steps_per_epoch: int | None = None
     notes: tuple[str, ...] = ()

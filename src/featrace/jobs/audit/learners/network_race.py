@@ -30,7 +30,7 @@ def tracker_for(
     offered = {cue: _silencing(cue, examiner, dataset.images.small, len(rows)) for cue in traced}
     shuffles = {cue.name: shuffle for cue, shuffle in offered.items() if shuffle}
     # Swaps come first, since they bring in images that still have the other cues.
-    unwanted = sorted(examiner.unwanted, key=lambda cue: cue.can_shuffle)
+    unwanted = sorted([*examiner.tied, *examiner.unwanted], key=lambda cue: cue.can_shuffle)
     if together := [shuffles[cue.name] for cue in unwanted if cue.name in shuffles]:
         shuffles[_UNWANTED] = chained(together)
     return Tracker(
@@ -70,10 +70,16 @@ def _silencing(cue: Cue, examiner: Examiner, pixels: Pixels, count: int) -> Tran
     """The cue's shuffle, or a swap of the carriers among `count` rows for others of their class."""
     if cue.can_shuffle:
         return shuffling([cue], pixels.shape[2])
-    if cue.looks == "natural" or (free := examiner.free_of([cue])) is None:
-        return None
     labels = examiner.labels
-    carriers, stand_ins = np.flatnonzero(~free[:count]), np.arange(len(free))
+    if cue in examiner.tied and cue.content:
+        # Every second typical image gives way to an exception, where its class has one.
+        free = cue.content.odd(examiner.dataset.labels)[examiner.rows]
+        carriers = np.flatnonzero((~free & np.isin(labels, labels[free]))[:count])[::2]
+    elif cue.content or cue.looks == "natural" or (clear := examiner.free_of([cue])) is None:
+        return None
+    else:
+        free, carriers = clear, np.flatnonzero(~clear[:count])
+    stand_ins = np.arange(len(free))
     for label in np.unique(labels[carriers]):
         own = carriers[labels[carriers] == label]
         stand_ins[own] = np.resize(np.flatnonzero(free & (labels == label)), len(own))

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrace.cues.answers import split_in_answers
+from featrace.cues.content.scan import ContentScan
 from featrace.cues.cue import Cue
 from featrace.data.split import Split
 from featrace.jobs.audit.learners.model import Arm
 from featrace.jobs.audit.measure.examiner import Answers, Examiner
-from featrace.jobs.audit.measure.rare_views import RareView, candidate_views
+from featrace.jobs.audit.measure.rare_views import RareView, candidate_views, exceptional_views
 from featrace.jobs.audit.measure.regions import Gaze, measure_gaze
 from featrace.jobs.audit.measure.reliance import Moment, Use, measure_use, signal_learned
 from featrace.represent.representation import Representation
@@ -37,15 +38,24 @@ class Baseline:
 
 
 def measure_baseline(
-    arm: Arm, answers: Answers, examiner: Examiner, cues: list[Cue], looks: Representation | None
+    arm: Arm,
+    answers: Answers,
+    examiner: Examiner,
+    cues: list[Cue],
+    content: ContentScan,
+    looks: Representation | None,
 ) -> Baseline:
-    """Candidate rare views are clustered by `looks`, if it is given."""
+    """Candidate rare views are the exceptions to the `content`, or else clusters of `looks`."""
     estimates = examiner.clean_estimates(arm.model, answers)
     low, high = envelope(list(estimates.values()))
     if examiner.unavoidable:
         low = min(low, examiner.chance)
-    views = None
-    if looks is not None and arm.samples is not None:
+    views = gaze = None
+    if examiner.variants is not None:
+        gaze = measure_gaze(arm, answers, examiner, examiner.variants, content.has_subject)
+    if content.nearest is not None:
+        views = exceptional_views(content.nearest, examiner, answers.plain)
+    elif looks is not None and arm.samples is not None:
         labels, seed = examiner.dataset.labels, examiner.seed
         views = candidate_views(
             looks.matrix, labels, arm.samples, examiner.rows, answers.plain, seed
@@ -58,7 +68,7 @@ def measure_baseline(
         clean_range=(low, high),
         unavoidable=examiner.unavoidable,
         signal_learned=signal_learned(arm),
-        gaze=examiner.variants and measure_gaze(arm, answers, examiner, examiner.variants),
+        gaze=gaze,
         rare_views=views,
     )
 

@@ -1,4 +1,4 @@
-"""Rare views that no one named: look-alike clusters among the samples learned last."""
+"""Rare views that no one named: a fast feature's exceptions, or clusters of late samples."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ from sklearn.cluster import KMeans
 from sklearn.decomposition import PCA
 
 from featrace.arrays import Array
+from featrace.cues.cue import Cue
+from featrace.jobs.audit.measure.examiner import Examiner
 
 _LATE_SHARE = 0.12
 _MOST_LATE = 1500
@@ -29,10 +31,25 @@ class RareView:
     held_out_accuracy: float | None
 
 
+def exceptional_views(cue: Cue, examiner: Examiner, right: Array) -> list[RareView]:
+    """Each class's exceptions to `cue`, the largest groups first."""
+    assert cue.content is not None and cue.exceptions is not None
+    labels, views = examiner.dataset.labels, []
+    for label in cue.content.classes.tolist():
+        own = cue.content.odd(labels) & (labels == label)
+        rows, answers = np.flatnonzero(own), right[own[examiner.rows]]
+        if len(rows) >= _LEAST_MEMBERS:
+            held = float(answers.mean()) if len(answers) else None
+            views.append(
+                RareView(label, rows[np.argsort(-cue.exceptions[rows])], len(answers), held)
+            )
+    return sorted(views, key=lambda view: -len(view.rows))[:_SHOWN]
+
+
 def candidate_views(
     features: Array, labels: Array, samples: pd.DataFrame, held_out: Array, right: Array, seed: int
 ) -> list[RareView]:
-    """The clusters with the lowest margins in training. Held-out answers only score them."""
+    """For images without features: the clusters with the lowest margins in training."""
     learned_at = samples["learned_at"].fillna(np.inf)
     ordered = samples.assign(learned_at=learned_at).sort_values(
         ["learned_at", "margin"], ascending=[False, True]

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from scipy.special import softmax
 from torch import Generator, Tensor
+from torch.nn import functional
 
 from featrace.arrays import Array
 from featrace.jobs.audit.learners.model import Arm, Model
@@ -35,8 +36,9 @@ class Aspect:
 
 @dataclass(frozen=True)
 class Surround:
-    """How often the answer follows each part, when the centre is from another class's image.
+    """How often the answer follows each part, when the two are from different classes' images.
 
+    The centre is each image's own subject if `of_subjects`, and otherwise a square of half its area.
     alone: the accuracy with the centre hidden. verdict: `surround` if the model leans on it.
     """
 
@@ -44,11 +46,15 @@ class Surround:
     follows_centre: float
     alone: float
     verdict: Literal["surround", "undetermined"]
+    of_subjects: bool
 
 
 @dataclass(frozen=True, eq=False)
 class Gaze:
-    """`final` and `early` (4, 4): what the right class loses when a cell is from another class."""
+    """`final` and `early` (4, 4): what the right class loses when a cell is from another class.
+
+    With masks, whole subjects and backgrounds are swapped, and their cells share what is lost.
+    """
 
     aspects: list[Aspect]
     surround: Surround
@@ -57,13 +63,30 @@ class Gaze:
     early_step: int | None
 
 
-def measure_gaze(arm: Arm, answers: Answers, examiner: Examiner, variants: Variants) -> Gaze:
+def measure_gaze(
+    arm: Arm, answers: Answers, examiner: Examiner, variants: Variants, has_subject: bool
+) -> Gaze:
+    """Without a subject, as in scenes and textures, the surround is never blamed."""
     early_step = min(arm.early, default=None)
     models = [arm.model] if early_step is None else [arm.model, arm.early[early_step]]
-    final, *early = _region_maps(models, examiner, variants)
+    rows, partners = _pairs(examiner, examiner.effort.glanced)
+    # Both ways round, so that a liking for one class favours neither part.
+    outer, inner = np.concatenate([rows, partners]), np.concatenate([partners, rows])
+    if variants.masks is None:
+        mixed, alone = _by_the_centre(rows, outer, inner, variants)
+        final, *early = _region_maps(models, examiner, variants)
+    else:
+        mixed, alone = variants.on_backgrounds_of(inner, outer), variants.backgrounds_alone(rows)
+        final, *early = (_part_map(model, outer, inner, mixed, examiner) for model in models)
+    predicted = arm.model.logits(outer, mixed).argmax(axis=1)
+    follows = [float((predicted == examiner.dataset.labels[own]).mean()) for own in (outer, inner)]
+    kept, leans = _alone(arm.model, answers, examiner, alone)
+    verdict: Literal["surround", "undetermined"] = (
+        "surround" if leans and has_subject else "undetermined"
+    )
     return Gaze(
         aspects=_aspects(arm.model, answers, examiner, variants),
-        surround=_surround(arm.model, answers, examiner, variants),
+        surround=Surround(follows[0], follows[1], kept, verdict, variants.masks is not None),
         final=final,
         early=early[0] if early else None,
         early_step=early_step,
@@ -113,25 +136,39 @@ def _region_maps(models: list[Model], examiner: Examiner, variants: Variants) ->
     return maps
 
 
-def _surround(model: Model, answers: Answers, examiner: Examiner, variants: Variants) -> Surround:
-    rows, partners = _pairs(examiner, examiner.effort.glanced)
+def _part_map(model: Model, outer: Array, inner: Array, mixed: Array, examiner: Examiner) -> Array:
+    assert examiner.variants is not None
+    each, beliefs = np.arange(len(outer)), softmax(model.logits(outer, mixed), 1)
+    shares = (
+        functional.adaptive_avg_pool2d(examiner.variants.masks_of(inner), _GRID).mean(0).numpy()
+    )
+    found = np.zeros((_GRID, _GRID))
+    # An image that keeps its background has lost its subject, and the other way round.
+    for rows, lost in ((outer, shares), (inner, 1 - shares)):
+        truth = each, examiner.dataset.labels[rows]
+        loss = softmax(model.logits(rows), 1)[truth].mean() - beliefs[truth].mean()
+        found += loss * lost / max(lost.sum(), 1)
+    return found
+
+
+def _by_the_centre(rows: Array, outer: Array, inner: Array, variants: Variants) -> list[Array]:
+    """The `outer` images with the centres of the `inner`, and the `rows` with none."""
     margin = round(_MARGIN * variants.size)
     centre = np.zeros((variants.size, variants.size), bool)
     centre[margin:-margin, margin:-margin] = True
-    # Both ways round, so that a liking for one class favours neither part.
-    outer, inner = np.concatenate([rows, partners]), np.concatenate([partners, rows])
-    predicted = model.logits(outer, variants.spliced(outer, inner, centre)).argmax(axis=1)
-    follows = [(predicted == examiner.dataset.labels[part]).mean() for part in (outer, inner)]
 
     def hide_centre(images: Tensor, _: Generator) -> Tensor:
         fill = images[..., torch.tensor(~centre)].mean(dim=2)[..., None, None]
         return torch.where(torch.tensor(centre), fill, images)
 
-    sample = examiner.sample.first(len(rows))
-    alone = accuracy(examiner.right(model, variants.edited(rows, hide_centre, 0)), sample)
-    whole = accuracy(answers.plain[: len(rows)], sample).value
+    return [variants.spliced(outer, inner, centre), variants.edited(rows, hide_centre, 0)]
+
+
+def _alone(model: Model, answers: Answers, examiner: Examiner, inputs: Array) -> tuple[float, bool]:
+    """The accuracy on surrounds alone, and whether the model leans on them."""
+    sample = examiner.sample.first(len(inputs))
+    alone = accuracy(examiner.right(model, inputs), sample)
+    whole = accuracy(answers.plain[: len(inputs)], sample).value
     chance = 1 / len(np.unique(sample.labels))
     # Background may reach into the centre, so no result shows that it is unused.
-    leans = alone.interval[0] - chance > max(_LEANING * (whole - chance), 0)
-    verdict: Literal["surround", "undetermined"] = "surround" if leans else "undetermined"
-    return Surround(float(follows[0]), float(follows[1]), alone.value, verdict)
+    return alone.value, alone.interval[0] - chance > max(_LEANING * (whole - chance), 0)

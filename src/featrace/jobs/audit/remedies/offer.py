@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrace.arrays import Array
+from featrace.cues.content.groups import balancing_weights
 from featrace.cues.edit.transforms import shuffling
 from featrace.errors import InputError, nearest_names
 from featrace.jobs.audit.measure.examiner import Examiner
@@ -14,7 +15,8 @@ from featrace.training.augmentations import MIXERS, TRANSFORMS, Mixer, Transform
 NONE = "none"
 SHUFFLE, SHUFFLE_AND_CROP = "cue_shuffle", "cue_shuffle_crop"
 SKIP, BALANCE = "skip_carriers", "group_balanced"
-BUILT_IN = (NONE, *TRANSFORMS, *MIXERS, SHUFFLE, SHUFFLE_AND_CROP, SKIP, BALANCE)
+REBALANCE, REFIT, SWAP = CURES = "rebalance", "refit", "background_swap"
+BUILT_IN = (NONE, *TRANSFORMS, *MIXERS, SHUFFLE, SHUFFLE_AND_CROP, SKIP, BALANCE, *CURES)
 ALL = "all"
 
 _TURNS = ("vertical_flip", "quarter_turns")
@@ -26,13 +28,17 @@ _SHORTLIST_WITH_GROUPS = 6
 
 @dataclass(frozen=True, eq=False)
 class Remedy:
-    """`sampling` weighs the training rows. `replaces`: it works only if no original is kept."""
+    """`sampling` weighs the training rows. `replaces`: it works only if no original is kept.
+
+    swaps: it puts subjects on other images' backgrounds.
+    """
 
     name: str
     transform: Transform | None = None
     mixer: Mixer | None = None
     sampling: Array | None = None
     replaces: bool = False
+    swaps: bool = False
 
 
 def check_names(asked: Sequence[str], own: Sequence[str]) -> None:
@@ -59,7 +65,18 @@ def on_offer(
     if groups is not None:
         _, index, counts = np.unique(groups[train], return_inverse=True, return_counts=True)
         remedies.append(Remedy(BALANCE, sampling=1 / counts[index]))
-    return {remedy.name: remedy for remedy in remedies}
+    return {remedy.name: remedy for remedy in (*remedies, *cures(examiner, train))}
+
+
+def cures(examiner: Examiner, train: Array) -> list[Remedy]:
+    """Those for cues made of content."""
+    remedies = []
+    if examiner.content:
+        weights = balancing_weights(examiner.content, examiner.dataset.labels, train)
+        remedies += [Remedy(REBALANCE, sampling=weights), Remedy(REFIT, sampling=weights)]
+    if examiner.variants is not None and examiner.variants.masks is not None:
+        remedies.append(Remedy(SWAP, swaps=True))
+    return remedies
 
 
 def _without_carriers(examiner: Examiner, train: Array) -> Array | None:
@@ -79,6 +96,7 @@ def shortlist(
     asked: Sequence[str] | None,
     own: Sequence[str],
     length: int,
+    examiner: Examiner,
 ) -> list[Remedy]:
     """`none` first. The user's own augmentations are trained on top of the list.
 
@@ -97,4 +115,8 @@ def shortlist(
         names += _WITHOUT_A_CUE
         names = [name for name in dict.fromkeys(names) if name in remedies and name not in own]
         names = names[:length]
+        if examiner.content:
+            # No common augmentation takes out content.
+            kept = names if examiner.unwanted or BALANCE in remedies else [NONE]
+            names = [*kept, REBALANCE, REFIT, *[SWAP] * examiner.backgrounds_matter]
     return [remedies[name] for name in dict.fromkeys([*names, *own]) if name in remedies]

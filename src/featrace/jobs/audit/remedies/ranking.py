@@ -14,6 +14,9 @@ from featrace.stats.accuracy import Estimate, Sample, accuracy, difference, unpa
 
 Basis = Literal["worst_group", "without_cues", "validation"]
 
+# Standard errors for 95% confidence on one side.
+_ONE_SIDED = 1.645
+
 
 @dataclass(frozen=True)
 class Ranked:
@@ -42,7 +45,7 @@ def rank(trials: list[Trial], examiner: Examiner, groups: Array | None) -> Ranki
     basis: Basis = "validation"
     if judged:
         basis = "worst_group"
-    elif len(examiner.unwanted) > len(examiner.unavoidable):
+    elif examiner.content or len(examiner.unwanted) > len(examiner.unavoidable):
         basis = "without_cues"
     failed = [Ranked(trial.name, failure=trial.failure) for trial in trials if trial.failure]
     scores = {trial: _score(trial, examiner, judged) for trial in trials if not trial.failure}
@@ -68,12 +71,15 @@ def rank(trials: list[Trial], examiner: Examiner, groups: Array | None) -> Ranki
                 worst_group=worst,
             )
         )
-    return Ranking(ranked + failed, _recommended(best.name, behind), basis)
+    return Ranking(ranked + failed, _recommended(best.name, behind, bool(examiner.content)), basis)
 
 
-def _recommended(best: str, behind: dict[str, Estimate]) -> str:
-    if NONE in behind and behind[NONE].interval[0] <= 0:
-        return NONE
+def _recommended(best: str, behind: dict[str, Estimate], one_sided: bool) -> str:
+    """A cure for content is tried for a reason, so the only question is whether it gains."""
+    if lead := behind.get(NONE):
+        least = lead.value - _ONE_SIDED * lead.error if one_sided else lead.interval[0]
+        if least <= 0:
+            return NONE
     # It takes the cue out by construction, so a lead within the noise does not displace it.
     if (shuffle := behind.get(SHUFFLE_AND_CROP)) and shuffle.value < shuffle.error:
         return SHUFFLE_AND_CROP

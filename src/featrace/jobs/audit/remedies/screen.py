@@ -21,7 +21,9 @@ def cue_left(remedies: dict[str, Remedy], examiner: Examiner, train: Array) -> d
     if examiner.variants is None:
         return {}
     rows = np.random.default_rng([examiner.seed, 3]).permutation(train)
-    augmentations = [remedy for remedy in remedies.values() if remedy.sampling is None]
+    augmentations = [
+        remedy for remedy in remedies.values() if remedy.sampling is None and not remedy.swaps
+    ]
     left = defaultdict(list)
     for cue in examiner.unwanted:
         marked = cue.carriers

@@ -22,6 +22,7 @@ class Trial:
     test_accuracy: float | None
     race: pd.DataFrame | None
     curve: pd.DataFrame | None
+    layer: dict[str, Array]
 
 
 def score_arm(name: str, arm: Arm, examiner: Examiner, test: Array) -> Trial:
@@ -36,4 +37,4 @@ def score_arm(name: str, arm: Arm, examiner: Examiner, test: Array) -> Trial:
         on_test = arm.model.logits(test).argmax(axis=1)
         sample = Sample.of(dataset.labels[test], dataset.copies[test])
         test_accuracy = accuracy(on_test == sample.labels, sample).value
-    return Trial(name, answers, failure, on_test, test_accuracy, arm.race, arm.curve)
+    return Trial(name, answers, failure, on_test, test_accuracy, arm.race, arm.curve, arm.layer)

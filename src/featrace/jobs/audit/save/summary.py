@@ -11,6 +11,7 @@ from featrace.data.dataset import TRAIN, VALIDATION
 from featrace.jobs.audit import leaks
 from featrace.jobs.audit.findings.causes import in_words
 from featrace.jobs.audit.result import AuditResult
+from featrace.jobs.audit.save import content
 from featrace.jobs.audit.save.findings import described
 from featrace.jobs.audit.save.pictures import Pictures
 
@@ -100,6 +101,7 @@ def _cue(result: AuditResult, cue: Cue, key: str, pictures: Pictures) -> Keys:
         "places": [_place(place, dataset.classes) for place in cue.description.places],
         "also": [description.name for description in cue.also],
         "columns": cue.columns,
+        "content": content.described(cue, dataset.classes),
         "evidence": cue.evidence,
         "n_examined": n_examined,
         "carrier_files": pictures.files[f"{key}.carriers"],
