@@ -7,6 +7,7 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.cues.content.content import NOT_EXAMINED, Content, Telling
+from featrace.cues.content.early import class_means
 from featrace.cues.content.search import LEAST_PER_CLASS
 from featrace.data.dataset import Dataset
 from featrace.represent.parts import SUBJECT_FROM, Part
@@ -21,7 +22,8 @@ _MOST_EXCEPTIONS = 60
 # Masks cover the frame's edge this much as often as the whole frame: 0.3 to 0.75 in sets of
 # objects, and 0.9 or more in scenes and textures.
 _EDGE_OF_A_SCENE = 0.8
-_FOLLOWS = 0.6
+_TYPICAL_STEP = 3
+_TINY = 1e-9
 
 
 def have_subjects(masks: Array) -> bool:
@@ -33,31 +35,42 @@ def have_subjects(masks: Array) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Backgrounds:
-    """`probe` was fitted on the backgrounds of `rows`, a sample of some classes."""
+    """What the backgrounds of `rows`, a sample of some classes, tell."""
 
     telling: Telling
     rows: Array
-    probe: Probe
     embed: EmbedPart
 
-    def show(self, content: Content, labels: Array, strength: Array) -> tuple[bool, bool]:
-        """Whether the backgrounds show a cue, and whether they alone do. A style is in both parts.
+    def show(self, content: Content, labels: Array, strength: Array) -> dict[Part, float]:
+        """For each part alone, the AUROC between the cue's exceptions and their classes' others.
 
-        A part shows it if that part of the cue's strongest exceptions looks like another class.
+        A background shows in one part, and a style in both.
         """
-        classes, own = np.unique(labels[self.rows], return_inverse=True)
-        rows = np.flatnonzero(content.odd(labels) & np.isin(labels, classes))
-        rows = np.setdiff1d(rows, self.rows)
+        classes, odd = np.unique(labels[self.rows]), content.odd(labels)
+        rows = np.flatnonzero(odd & np.isin(labels, classes) & np.isin(content.sides, classes))
         rows = rows[np.argsort(-strength[rows], kind="stable")[:_MOST_EXCEPTIONS]]
+        rows = np.concatenate([rows, self.rows[~odd[self.rows]][::_TYPICAL_STEP]])
+        return {
+            part: _side_auroc(self.embed(rows, part), labels[rows], content.sides[rows])
+            for part in ("background", "subject")
+        }
 
-        def misled(probe: Probe, part: Part) -> float:
-            answers = classes[probe.logits(self.embed(rows, part)).argmax(axis=1)]
-            return float(np.mean(answers != labels[rows]))
 
-        if not len(rows) or (by_background := misled(self.probe, "background")) < _FOLLOWS:
-            return False, False
-        subjects = _probe(self.embed(self.rows, "subject"), own, self.rows, seed=0)
-        return True, misled(subjects, "subject") < by_background / 2
+def _side_auroc(features: Array, labels: Array, sides: Array) -> float:
+    """Each sample is placed along the way that the other exceptions differ from their classes."""
+    odd = sides != labels
+    if odd.sum() < 2:
+        return 0.5
+    width = max(labels.max(), sides.max()) + 1
+    own, scaled = np.eye(width)[labels], features / (features.std(axis=0) + _TINY)
+    offsets = scaled - class_means(scaled, own * ~odd[:, None])[labels]
+    moves, found = np.eye(width)[sides] - own, []
+    for row in np.flatnonzero(odd):
+        others = odd & (np.arange(len(odd)) != row)
+        way = moves[row] @ moves[others].T @ offsets[others]
+        typical = offsets[~odd & (labels == labels[row])] @ way
+        found.append(np.mean(offsets[row] @ way > typical) if len(typical) else 0.5)
+    return float(np.mean(found))
 
 
 def examine(dataset: Dataset, rows: Array, embed: EmbedPart, seed: int) -> Backgrounds | None:
@@ -74,7 +87,7 @@ def examine(dataset: Dataset, rows: Array, embed: EmbedPart, seed: int) -> Backg
     probe = _probe(features, labels, rows, seed)
     right = probe.unseen_logits(features, probe.stop).argmax(axis=1) == labels
     found = accuracy(right, Sample.of(labels))
-    return Backgrounds(Telling(found.value, found.interval, 1 / len(classes)), rows, probe, embed)
+    return Backgrounds(Telling(found.value, found.interval, 1 / len(classes)), rows, embed)
 
 
 def by_background(

@@ -25,7 +25,7 @@ class Naming:
 
 @dataclass(frozen=True)
 class Telling:
-    """The class-balanced accuracy of a probe on held-out backgrounds alone, and its 95% interval."""
+    """A probe's class-balanced accuracy on held-out backgrounds alone, and its 95% interval."""
 
     accuracy: float
     interval: tuple[float, float]

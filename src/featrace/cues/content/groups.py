@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.cues.content.content import NOT_EXAMINED
+from featrace.cues.content.content import NOT_EXAMINED, Content
 from featrace.cues.cue import Cue
 from featrace.data.dataset import Dataset
 from featrace.stats.accuracy import Sample
@@ -40,11 +40,24 @@ def go_together(cue: Cue, other: Cue, labels: Array) -> bool:
 
 
 def traces_of(cue: Cue, others: Sequence[Cue], labels: Array) -> list[Cue]:
-    """What else comes with this content, such as a style's palette. Unnamed, it explains nothing."""
+    """What comes with this content, such as a style's palette. Unnamed, it explains nothing."""
     if cue.content is None or not (cue.content.naming or cue.content.in_background):
         return []
     found = (other for other in others if other.flagged and not other.content)
-    return [other for other in found if not other.own_shuffle and go_together(cue, other, labels)]
+    return [
+        other for other in found if not other.own_shuffle and _follows(cue.content, other, labels)
+    ]
+
+
+def _follows(content: Content, other: Cue, labels: Array) -> bool:
+    """Whether, among the exceptions, `other` goes with the side and not with the class."""
+    rows = np.flatnonzero((content.sides != NOT_EXAMINED) & ~np.isnan(other.scores))
+    odd, there = content.odd(labels)[rows], content.sides[rows] == other.target
+    gaps = []
+    for kind in (odd, ~odd):
+        parts = [other.carriers[rows][kind & side] for side in (there, ~there)]
+        gaps.append(parts[0].mean() - parts[1].mean() if all(map(len, parts)) else 0)
+    return bool(gaps[0] > gaps[1] / 3 > 0)
 
 
 def patterns(cues: Sequence[Cue], labels: Array) -> Array:
@@ -54,7 +67,7 @@ def patterns(cues: Sequence[Cue], labels: Array) -> Array:
 
 
 def group_names(cues: Sequence[Cue], dataset: Dataset) -> Array | None:
-    """Each sample's group. Many classes share theirs, which would otherwise be too small to judge."""
+    """Each sample's group. Many classes share theirs, or each would be too small to judge."""
     if not cues:
         return None
     pairs, index = np.unique(

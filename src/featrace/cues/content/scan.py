@@ -35,6 +35,8 @@ Namer = Callable[[Content, Array], Naming | None]
 _FOR_A_NAME, _FOR_THE_BACKGROUND = 1.0, 3.0
 # How surely backgrounds alone must tell the class to be a cue, and to be flagged with no name.
 _TELLS, _GIVES_AWAY = 0.6, 0.75
+# The AUROC from which a part of the images shows a cue.
+_SHOWS = 0.9
 _MOST_WORDS = 4
 
 
@@ -142,7 +144,9 @@ def _with_backgrounds(cue: Cue, backgrounds: Backgrounds | None, labels: Array) 
     assert cue.content is not None and cue.exceptions is not None
     if backgrounds is None:
         return cue, False
-    shown, alone = backgrounds.show(cue.content, labels, cue.exceptions)
+    parts = backgrounds.show(cue.content, labels, cue.exceptions)
+    shown = parts["background"] >= _SHOWS
+    alone = shown and 1 - parts["subject"] > max(1 - _SHOWS, 2 * (1 - parts["background"]))
     content = replace(cue.content, background=backgrounds.telling, in_background=alone)
     return _reweighed(replace(cue, content=content), _FOR_THE_BACKGROUND * alone), shown
 

@@ -18,7 +18,8 @@ _TINY = 1e-9
 class Signs:
     """All from the rows that were searched.
 
-    count, share: of exceptions. separation: as in `FastFeature`; a plain attribute is far from the rest.
+    count, share: of exceptions.
+    separation: as in `FastFeature`. An attribute that is there or not has a wide one.
     depth: the early probe's median position for them. Those of a merely hard task lie near 0.
     learnable: the AUROC with which a rebalanced probe tells them from the class that they look
         like. Wrong labels cannot be learned.

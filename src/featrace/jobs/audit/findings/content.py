@@ -139,8 +139,9 @@ def _evidence(cue: Cue, content: Content, traces: list[Cue], dataset: Dataset) -
             "begun to learn, yet their own class can be learned, so their labels are not at fault."
         )
     if content.background and content.in_background:
+        right = percent(content.background.accuracy)
         said.append(
-            f"From the background alone, the class is guessed {percent(content.background.accuracy)} "
+            f"From the background alone, the class is guessed {right} "
             f"of the time, against {percent(content.background.chance)} by chance."
         )
     if columns := [quoted(column) for column in cue.columns]:

@@ -38,7 +38,7 @@ class Aspect:
 class Surround:
     """How often the answer follows each part, when the two are from different classes' images.
 
-    The centre is each image's own subject if `of_subjects`, and otherwise a square of half its area.
+    The centre is each image's own subject if `of_subjects`, or else a square of half its area.
     alone: the accuracy with the centre hidden. verdict: `surround` if the model leans on it.
     """
 
