@@ -36,7 +36,7 @@ _FOR_A_NAME, _FOR_THE_BACKGROUND = 1.0, 3.0
 # How surely backgrounds alone must tell the class to be a cue, and to be flagged with no name.
 _TELLS, _GIVES_AWAY = 0.6, 0.75
 # The AUROC from which a part of the images shows a cue.
-_SHOWS = 0.9
+_SHOWS, _CLEARLY_LESS = 0.9, 0.01
 _MOST_WORDS = 4
 
 
@@ -146,7 +146,8 @@ def _with_backgrounds(cue: Cue, backgrounds: Backgrounds | None, labels: Array) 
         return cue, False
     parts = backgrounds.show(cue.content, labels, cue.exceptions)
     shown = parts["background"] >= _SHOWS
-    alone = shown and 1 - parts["subject"] > max(1 - _SHOWS, 2 * (1 - parts["background"]))
+    # Masks are coarse, so a subject keeps some of its background.
+    alone = shown and 1 - parts["subject"] > 2 * (1 - parts["background"]) + _CLEARLY_LESS
     content = replace(cue.content, background=backgrounds.telling, in_background=alone)
     return _reweighed(replace(cue, content=content), _FOR_THE_BACKGROUND * alone), shown
 
