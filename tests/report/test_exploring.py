@@ -139,10 +139,11 @@ def test_filters_select_what_the_tables_say_and_export_it_safely(page, run):
     members = run.tables["finding_samples"].query("finding == @run['findings'][0]['id']")
     table = exported(page)
     assert {*table["file"]} == {*("'" + members["file"])} and CLASSES[2] in {*table["label"]}
-    assert table["score"].is_monotonic_decreasing and table["score"].nunique() > 1
-    page.select_option("[name=sort]", "-score")
-    assert exported(page)["score"].is_monotonic_increasing
+    np.testing.assert_allclose(table["score"], np.sort(members["score"])[::-1], rtol=1e-3)
     page.click("#reset")
+    page.select_option("[name=sort]", "-score")
+    scores = exported(page)["score"][: len(answers)]
+    assert scores.is_monotonic_increasing and scores.nunique() > 1
     page.fill("[name=text]", '"17"')
     assert page.locator("#listed .tile").count() == 1
 
