@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import uniform_filter1d
 
 from featrace.arrays import Array, Pixels
 from featrace.progress import stage
@@ -12,16 +11,12 @@ from featrace.represent.copies.landmarks import alignments, find_landmarks
 from featrace.represent.copies.links import Links, without_bridges
 from featrace.represent.copies.neighbours import Index
 from featrace.represent.copies.overlay import Overlay
+from featrace.represent.copies.sequence import COPIES_BY_CHANCE, Sequence
 
 _BLOBS = {SMALL_SIDE: 6, LARGE_SIDE: 12}
 # The similarity of a copy. Small images have less detail, so more of it agrees by chance.
+# The bar is higher where unrelated images of a class are already much alike.
 _COPY = {SMALL_SIDE: 0.82, LARGE_SIDE: 0.75}
-# Files that follow each other are far likelier to be frames of one video, so less is asked.
-_NEXT_FRAME, _FRAMES_AHEAD, _FALSE_FRAMES = 0.55, (1, 2, 4), 0.1
-# Among this many files in a row, most must pass: a video has more than two frames.
-_RUN = 9
-# Both bars rise where unrelated images are much alike. A few of these pairs may be real copies.
-_UNRELATED_PAIRS, _COPIES_BY_CHANCE = 300, 4
 # The bar rises in these steps, while more than this share of the images are this near below it.
 _BARS, _FEW_MISSES, _NEAR_MISS = 6, 0.02, 0.1
 _NEIGHBOURS, _NEIGHBOURS_OF_A_COPY = 4, 16
@@ -38,16 +33,15 @@ class ImageSearch:
         self._overlay = Overlay(grey)
         self._landmarks = find_landmarks(grey, _BLOBS[side])
         self._starts = np.searchsorted(self._landmarks.images, np.arange(len(grey) + 1))
-        self._unrelated = self._unrelated_similarities()
-        likeness = self._unrelated[_COPIES_BY_CHANCE:].max(initial=0)
-        self._copy = max(_COPY[side], (likeness + 1) / 2)
+        self._sequence = Sequence(grey, labels, self._overlay)
+        self._copy = max(_COPY[side], (self._sequence.likeness + 1) / 2)
 
     def links(self, embeddings: Array | None = None) -> Links:
         """`embeddings` (N, features) propose more pairs."""
         if len(self._landmarks.images) < 2:
             return Links.joined()
         index, everyone = Index(self._landmarks.invariants()), np.arange(self._count)
-        frames = self._frames()
+        frames = self._sequence.frames(self._copy)
         with stage("Looking for copies", self._count) as advance:
             clusters, found = frames.clusters(self._count), []
             for rows in np.array_split(everyone, self._count // _BATCH + 1):
@@ -79,7 +73,7 @@ class ImageSearch:
             near = compared.only(compared.similarity > bar - _NEAR_MISS)
             ends = np.sort(clusters[[near.first, near.second]], axis=0)
             n_missed = np.unique(ends[:, ends[0] != ends[1]], axis=1).shape[1]
-            if n_missed <= max(_FEW_MISSES * self._count, _COPIES_BY_CHANCE):
+            if n_missed <= max(_FEW_MISSES * self._count, COPIES_BY_CHANCE):
                 break
         return float(bar)
 
@@ -117,40 +111,3 @@ class ImageSearch:
         similarity = self._overlay.similarity(first[best], second[best], maps[best])
         compared = Links(first[best], second[best], similarity)
         return compared.only(similarity > self._copy - _NEAR_MISS)
-
-    def _frames(self) -> Links:
-        """The bar is the lowest at which few of the links could be mere likeness within a class."""
-        found = []
-        for ahead in _FRAMES_AHEAD:
-            first = np.flatnonzero(self._labels[:-ahead] == self._labels[ahead:])
-            similarity = self._as_they_lie(first, first + ahead)
-            bars = np.append(np.arange(_NEXT_FRAME, self._copy, 0.025), self._copy)
-            passing, by_likeness = (
-                np.count_nonzero(own[:, None] > bars, axis=0) / max(len(own), 1)
-                for own in (similarity, self._unrelated)
-            )
-            by_likeness += 1 / (len(self._unrelated) + 1)
-            bar = bars[(by_likeness <= _FALSE_FRAMES * passing) | (bars == self._copy)][0]
-            passes = similarity > bar
-            in_a_run = uniform_filter1d(passes.astype(float), _RUN, mode="constant") > 1 / 2
-            kept = (passes & in_a_run) | (similarity > self._copy)
-            found.append(Links(first, first + ahead, similarity).only(kept))
-            if bar == self._copy:
-                break
-        return Links.joined(*found)
-
-    def _unrelated_similarities(self) -> Array:
-        """Of images of one class that lie half the class apart, the highest first."""
-        sizes = np.bincount(self._labels)
-        first = np.flatnonzero(sizes[self._labels] > 1)
-        first = first[:: len(first) // _UNRELATED_PAIRS + 1]
-        label = self._labels[first]
-        start = np.searchsorted(self._labels, label)
-        second = start + (first - start + sizes[label] // 2) % sizes[label]
-        return np.sort(self._as_they_lie(first, second))[::-1]
-
-    def _as_they_lie(self, first: Array, second: Array) -> Array:
-        maps, similarity = np.tile(np.eye(2, 3), (len(first), 1, 1)), np.zeros(len(first))
-        near = self._overlay.glance(first, second, maps) > _WORTH_COMPARING / 2
-        similarity[near] = self._overlay.similarity(first[near], second[near], maps[near])
-        return similarity
