@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.cues.content.early import class_means
 from featrace.cues.content.fast import FastFeature
 from featrace.cues.content.space import Space, class_weights
 from featrace.stats.association import auroc
@@ -25,7 +24,6 @@ class Signs:
         like. Wrong labels cannot be learned.
     mirrored: the cosine between the way one class's exceptions differ from it and the way the
         other classes' foretell. An odd kind of one class has no mirror image in the others.
-    reach: how far the other class lies along that way, as a share of how far the exceptions do.
     """
 
     count: int
@@ -34,14 +32,13 @@ class Signs:
     depth: float
     learnable: float
     mirrored: float
-    reach: float
 
 
 def signs_of(fast: FastFeature) -> Signs:
     space, sides = fast.space, fast.sides
     odd = space.fitted & (sides != space.labels)
     if not odd.any():
-        return Signs(0, 0, 0, 0, 0.5, 0, 0)
+        return Signs(0, 0, 0, 0, 0.5, 0)
     return Signs(
         count=int(odd.sum()),
         share=float(class_weights(space.labels[space.fitted]) @ odd[space.fitted]),
@@ -49,7 +46,6 @@ def signs_of(fast: FastFeature) -> Signs:
         depth=float(np.median(fast.positions[odd, sides[odd]])),
         learnable=_learnable(space, sides),
         mirrored=_mirrored(fast, odd),
-        reach=_reach(fast, odd),
     )
 
 
@@ -82,15 +78,6 @@ def _mirrored(fast: FastFeature, odd: Array) -> float:
         shifts = np.linalg.lstsq(moves[~own], offsets[~own], rcond=None)[0]
         cosines.append(_cosine(moves[own].mean(axis=0) @ shifts, offsets[own].mean(axis=0)))
     return float(np.average(cosines, weights=np.bincount(labels)[np.unique(labels)]))
-
-
-def _reach(fast: FastFeature, odd: Array) -> float:
-    space, sides = fast.space, fast.sides
-    typical = space.one_hot * (space.fitted & (sides == space.labels))[:, None]
-    means, labels, sides = class_means(space.points, typical), space.labels[odd], sides[odd]
-    ways = (fast.shifts[sides] - fast.shifts[labels]) @ fast.metric
-    theirs, own = (np.sum(ways * x) for x in (means[sides] - means[labels], fast.offsets[odd]))
-    return float(theirs / max(own, _TINY))
 
 
 def _cosine(first: Array, second: Array) -> float:

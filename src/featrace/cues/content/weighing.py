@@ -21,12 +21,13 @@ _LEAST_EXCEPTIONS = 4
 
 def terms_of(signs: Signs) -> dict[str, float]:
     """Each sign stops counting once it is plain, so that a strong one cannot cover for another."""
+    # With a few wrong labels for exceptions, an AUROC is often high by chance.
+    surely_learnable = signs.learnable - 2 / np.sqrt(12 * max(signs.count, 1))
     return {
         "separation": float(np.log(np.clip(signs.separation, 2, 8))),
         "mirrored": float(np.clip(signs.mirrored, 0, 0.75)),
-        "learnable": float(np.clip(signs.learnable, 0.5, 0.85)),
+        "learnable": float(np.clip(surely_learnable, 0.5, 0.88)),
         "depth": float(np.clip(signs.depth, -0.5, 0.3)),
-        "reach": float(np.clip(abs(signs.reach - 1), 0, 0.5)),
     }
 
 
