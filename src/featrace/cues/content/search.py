@@ -15,7 +15,8 @@ from featrace.cues.content.weighing import FLAGGED, SHOWN, probability_of
 # The fit finds the nearest answer to its start, so it starts from few exceptions and from many.
 _STARTS = (0.03, 0.2)
 _MOST_FEATURES = 3
-_MOST_CLASSES, _PAIRS = 12, 3
+# It looks among so many of the most confused classes at once, and in so many pairs.
+_CLASSES, _PAIRS = (60, 12), 3
 LEAST_PER_CLASS = 20
 # A feature that has this share of its exceptions in common with an earlier one is the same one.
 _REPEATED = 0.6
@@ -82,5 +83,5 @@ def _scopes(space: Space) -> list[Array]:
     mutual = np.triu(np.sqrt(shares * shares.T))
     order = np.argsort(-mutual, axis=None, kind="stable")[: np.count_nonzero(mutual)]
     pairs = np.column_stack(np.unravel_index(order[:_PAIRS], mutual.shape))
-    most = np.argsort(-(mutual + mutual.T).sum(axis=1), kind="stable")[:_MOST_CLASSES]
-    return [np.sort(most), *pairs]
+    most = np.argsort(-(mutual + mutual.T).sum(axis=1), kind="stable")
+    return [*(np.sort(most[:size]) for size in sorted({min(k, count) for k in _CLASSES})), *pairs]
