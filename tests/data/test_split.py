@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -29,6 +31,17 @@ def test_no_cluster_is_divided_and_the_search_never_sees_the_scoring_rows(purpos
     assert len(discover) > 20 and len(score) > 20
     assert len({*discover, *confirm}) == len(discover) + len(confirm)
     assert set(split.searched) <= set(split.train) and not set(clusters[split.train]) & set(score)
+
+
+@given(st.integers(0, 99), st.integers(4, 60))
+def test_patients_of_mixed_classes_stay_whole_and_both_sides_have_every_class(seed, n_patients):
+    generator = np.random.default_rng(seed)
+    labels, patients = generator.integers(2, size=300), generator.integers(n_patients, size=300)
+    data = replace(dataset(labels, patients), split_by="patient", originals=np.arange(300))
+    split = split_dataset(data, "train", seed)
+    assert not set(patients[split.train]) & set(patients[split.score])
+    assert set(labels[split.train]) == set(labels[split.score]) == {0, 1}
+    assert 0.1 < len(split.score) / 300 < 0.4 and len(split.searched) == len(split.train)
 
 
 def test_the_users_splits_are_kept():

@@ -5,6 +5,9 @@ from PIL import Image
 from scenes import scenes, write_folder
 
 import featrace
+from featrace.data.dataset import from_images
+from featrace.data.images import read_images
+from featrace.data.metadata import with_table
 from featrace.errors import InputError
 
 N = 400
@@ -101,6 +104,15 @@ def test_a_table_is_joined_by_file_and_a_mark_is_linked_to_its_column(tmp_path):
     assert flagged == {"pixels": ["scanner"], "metadata": ["scanner"]}
     assert len(run["findings"]) == 1
     assert any("no row for 3 training samples" in note for note in run["notes"])
+
+
+@pytest.mark.parametrize("options", [{}, {"classes": [0, 2]}, {"test": scenes([2, 2, 2])}])
+def test_columns_without_files_follow_the_rows_of_an_array(options):
+    dataset = from_images(read_images(scenes([4, 4, 4]), **options))
+    rows = dataset.rows_of("train")
+    joined = with_table(dataset, {"site": np.arange(12)})[0].metadata["site"]
+    assert [f"#{value:.0f}" for value in joined[rows]] == list(dataset.ids_of(rows))
+    assert joined.drop(rows).isna().all()
 
 
 def test_sub_folders_are_a_column(tmp_path):

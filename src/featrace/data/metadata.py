@@ -2,13 +2,14 @@
 
 import os
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.data.dataset import TRAIN, Dataset, join_clusters
+from featrace.data.dataset import TEST, TRAIN, Dataset, join_clusters
 from featrace.data.file_names import FILE_COLUMNS, column_named, match_files
 from featrace.data.images.classes import class_name
 from featrace.data.images.content import Spool
@@ -87,7 +88,7 @@ def column_text(dataset: Dataset, name: str, flag: str) -> tuple[str, Array]:
     """The column that `flag` was given: its exact name, and its values as text ("" if missing)."""
     if dataset.metadata.columns.empty:
         raise InputError(
-            f"{flag} names the column {name!r}, but the data has no columns besides the label. "
+            f"{flag} {name} names no column, since the data has no columns besides the label. "
             "Give a table of them with --metadata."
         )
     column = find_column(dataset.metadata, name, f"For {flag}, the metadata")
@@ -135,9 +136,9 @@ def as_text(column: pd.Series) -> Array:
 
 def _frame(table: Any) -> Frame:
     if isinstance(table, str | os.PathLike):
-        if not os.path.isfile(table):  # noqa: PTH113
+        if not (path := Path(table).expanduser()).is_file():
             raise InputError(f"--metadata: there is no file {os.fspath(table)}. Check the path.")
-        return load_frame(os.fspath(table), os.fspath(table), Spool(None))
+        return load_frame(os.fspath(table), str(path), Spool(None))
     try:
         given = pd.DataFrame(table)
     except (TypeError, ValueError):
@@ -153,10 +154,12 @@ def _rows_for_samples(frame: Frame, dataset: Dataset) -> tuple[list[str], Array]
     """The column of files, if there is one, and each sample's row in the table or -1."""
     text, from_array = frame.text, dataset.ids[0].startswith("#")
     named = column_named(text, FILE_COLUMNS)
-    if from_array and (named is None or loose(named) != "file") and len(text) == len(dataset):
-        if all(name[1:].isdecimal() for name in dataset.ids) and len(set(dataset.ids)) == len(text):
-            return [], np.array([int(name[1:]) for name in dataset.ids])
-        return [], np.arange(len(dataset))
+    if (
+        from_array
+        and loose(named) != "file"
+        and (rows := _in_order(len(text), dataset)) is not None
+    ):
+        return [], rows
     best: tuple[list[str], Array] = [], np.full(len(dataset), -1)
     unique = [column for column in text if text[column].nunique() > len(text) / 2]
     for column in [named] if from_array and named else dict.fromkeys([named, *unique]):
@@ -173,6 +176,18 @@ def _rows_for_samples(frame: Frame, dataset: Dataset) -> tuple[list[str], Array]
             f"are {listed(dataset.ids, 2)}. Add a column 'file' with these names."
         )
     return best
+
+
+def _in_order(count: int, dataset: Dataset) -> Array | None:
+    """For a table with a row for each sample of an array, perhaps less those of the test split."""
+    if count == len(dataset):
+        return np.arange(count)
+    # Where classes were left out, the names still count the rows of the whole array.
+    numbers = np.array([int(name[1:]) if name[1:].isdecimal() else count for name in dataset.ids])
+    numbers[dataset.parts == TEST] = -1
+    has_gaps = numbers.max() >= np.count_nonzero(numbers >= 0)
+    fits = count > numbers.max() if has_gaps else count == numbers.max() + 1
+    return numbers if fits else None
 
 
 def _matched(frame: Frame, column: str, dataset: Dataset) -> Array:

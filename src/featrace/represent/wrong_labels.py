@@ -48,6 +48,7 @@ def judge_labels(features: Array, labels: Array, copies: Array) -> Judgement:
     """Rows with one code in `copies` and one label are judged as one sample."""
     codes = copies.astype(np.int64) * (labels.max() + 1) + labels
     _, firsts, unit = np.unique(codes, return_index=True, return_inverse=True)
+    features = features.astype(np.result_type(features, np.float32), copy=False)
     shares = (1 / np.bincount(unit)[unit]).astype(np.float32)
     means = sparse.csr_array((shares, (unit, np.arange(len(unit)))))
     labels = labels[firsts]

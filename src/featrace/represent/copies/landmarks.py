@@ -25,7 +25,7 @@ _ANGLES, _HARMONICS = 16, 5
 _CENTRE_SIZES = np.array([0.26, 0.2])
 _TRIED_TURNS = 48
 _TINY = 1e-6
-_BATCH = 32
+_BATCH, _SERIES_AT_ONCE = 32, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,12 +38,8 @@ class Landmarks:
 
     def invariants(self) -> Array:
         """(K, features), the same however the patch is turned or mirrored."""
-        waves = self.series[:, 1:]
-        first, second = np.triu_indices(len(_RINGS))
-        products = (waves[..., first] * waves[..., second].conj()).real
-        # Dividing by the amplitude keeps a weak harmonic from vanishing in the square.
-        products /= np.linalg.norm(waves, axis=2, keepdims=True) + _TINY
-        return np.hstack([self.series[:, 0].real, *products.swapaxes(0, 1)])
+        parts = np.array_split(self.series, len(self.series) // _SERIES_AT_ONCE + 1)
+        return np.concatenate([_invariants(part) for part in parts])
 
 
 def find_landmarks(grey: Pixels, n_blobs: int) -> Landmarks:
@@ -81,6 +77,15 @@ def alignments(landmarks: Landmarks, first: Array, second: Array) -> Array:
     linear = np.moveaxis(np.array([[cos, -sin * mirror], [sin, cos * mirror]]), 2, 0)
     shift = there[:, :2, None] - linear @ here[:, :2, None]
     return np.concatenate([linear, shift], axis=2)
+
+
+def _invariants(series: Array) -> Array:
+    waves = series[:, 1:]
+    first, second = np.triu_indices(len(_RINGS))
+    products = (waves[..., first] * waves[..., second].conj()).real
+    # Dividing by the amplitude keeps a weak harmonic from vanishing in the square.
+    products /= np.linalg.norm(waves, axis=2, keepdims=True) + _TINY
+    return np.hstack([series[:, 0].real, *products.swapaxes(0, 1)])
 
 
 @cache

@@ -9,6 +9,8 @@ _KD_TREES = {"algorithm": 1, "trees": 4}
 _LEAVES_CHECKED = 48
 _DIMENSIONS = 32
 _FITTED_VECTORS = 5000
+# Wider vectors are first projected at random, which keeps distances and spares a cubic cost.
+_WIDEST = 1024
 # Full whitening would raise the weakest directions, which are mostly noise, to the strongest.
 _WHITENING = 0.35
 
@@ -31,6 +33,9 @@ class Index:
 
 def _projected(vectors: Array) -> Array:
     """On the leading principal axes, partly whitened, at unit length."""
+    if vectors.shape[1] > _WIDEST:
+        shape = vectors.shape[1], _WIDEST
+        vectors = vectors @ np.random.default_rng(0).standard_normal(shape, np.float32)
     sample = vectors[:: -(-len(vectors) // _FITTED_VECTORS)].astype(np.float32)
     centre = sample.mean(axis=0)
     sample -= centre
