@@ -96,7 +96,7 @@ def from_images(source: ImageSource) -> Dataset:
     parts = {name: part for name, part in named.items() if part is not None}
     sets = list(parts.values())
     copies = pd.factorize(np.concatenate([part.fingerprints for part in sets]))[0]
-    together = [[None] * len(part) if part.together is None else part.together for part in sets]
+    together = [np.full(len(p), None) if p.together is None else p.together for p in sets]
     metadata = [pd.DataFrame(part.metadata, index=range(len(part))) for part in sets]
     return Dataset(
         ids=tuple(file for part in sets for file in part.files),
@@ -104,7 +104,7 @@ def from_images(source: ImageSource) -> Dataset:
         classes=source.train.classes,
         parts=np.repeat(list(parts), [len(part) for part in sets]),
         copies=copies,
-        clusters=join_clusters(copies, pd.factorize(np.concatenate(together, dtype=object))[0]),
+        clusters=join_clusters(copies, pd.factorize(np.concatenate(together))[0]),
         metadata=pd.concat(metadata, ignore_index=True),
         images=_joined(sets),
     )

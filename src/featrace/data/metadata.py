@@ -110,9 +110,7 @@ def groups_from_columns(dataset: Dataset, names: str) -> Array:
 def split_by(dataset: Dataset, name: str) -> tuple[Dataset, list[str]]:
     """The dataset with the samples that share a value of this column in one cluster, and notes."""
     column, values = column_text(dataset, name, "--split-by")
-    clusters = join_clusters(
-        dataset.clusters, pd.factorize(np.where(values == "", None, values))[0]
-    )
+    clusters = join_clusters(dataset.clusters, as_codes(values))
     train = dataset.rows_of(TRAIN)
     if (count := len(np.unique(clusters[train]))) < _LEAST_UNITS:
         raise InputError(
@@ -121,7 +119,7 @@ def split_by(dataset: Dataset, name: str) -> tuple[Dataset, list[str]]:
             "each value apart."
         )
     notes = [f"Samples with the same {column!r} stay on one side of the audit's own splits."]
-    if missing := np.count_nonzero(values[train] == ""):
+    if missing := int(np.count_nonzero(values[train] == "")):
         notes.append(f"{column!r} is missing for {counted(missing, 'sample')}, each taken alone.")
     joined = replace(dataset, clusters=clusters, originals=dataset.clusters, split_by=column)
     return joined, notes
@@ -132,6 +130,11 @@ def as_text(column: pd.Series) -> Array:
     codes, values = pd.factorize(column)
     words = [f"{v:.15g}" if isinstance(v, float) else str(v).strip() for v in values.tolist()]
     return np.asarray(np.array([*words, ""], object)[codes])
+
+
+def as_codes(text: Array) -> Array:
+    """Equal for equal values, and -1 for a missing one."""
+    return np.where(text == "", -1, pd.factorize(text)[0])
 
 
 def _frame(table: Any) -> Frame:

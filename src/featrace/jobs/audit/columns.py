@@ -22,7 +22,8 @@ _GROUP_COLUMN = "group"
 
 
 def with_metadata(dataset: Dataset, table: Any, split_by: str | None) -> tuple[Dataset, list[str]]:
-    dataset, notes = metadata.with_sub_folders(dataset), []
+    dataset = metadata.with_sub_folders(dataset)
+    notes: list[str] = []
     if table is not None:
         dataset, notes = metadata.with_table(dataset, table)
     if split_by is not None:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.data.dataset import TEST, TRAIN, VALIDATION, Dataset
-from featrace.data.metadata import as_text
+from featrace.data.metadata import as_codes, as_text
 from featrace.jobs.audit.result import AuditResult
 from featrace.represent.copies.search import leaked_from
 from featrace.represent.metadata import individual_columns
@@ -48,8 +48,7 @@ def find_leaks(result: AuditResult) -> list[Leak]:
     parts[result.split.score] = VALIDATION
     shared: dict[str | None, Array] = {None: result.copies.sets}
     for column in [dataset.split_by] if dataset.split_by else individual_columns(dataset):
-        values = as_text(dataset.metadata[column])
-        shared[column] = pd.factorize(np.where(values == "", None, values))[0]
+        shared[column] = as_codes(as_text(dataset.metadata[column]))
     by_copy = leaked_from(parts, result.copies.sets) >= 0
     return [
         leak

@@ -32,7 +32,7 @@ def grey_images(images: Images, rows: Array) -> Pixels:
                 image = cv2.resize(image, (side, side), interpolation=how)
             grey[row] = image + 0.5
     corners = np.sort(grey[:, [0, 0, -1, -1], [0, -1, 0, -1]].astype(int), axis=1)
-    for row in np.flatnonzero(corners[:, 3] - corners[:, 0] <= _FLAT):
+    for row in np.flatnonzero(corners[:, 3] - corners[:, 0] <= _FLAT).tolist():
         grey[row] = _without_padding(grey[row], int(corners[row, 1]))
     return grey
 
