@@ -165,7 +165,7 @@ def _baseline(result: AuditResult, baseline: "Baseline") -> Keys:
 def _training(result: AuditResult, study: "Study", pictures: Pictures) -> Keys:
     assert study.baseline is not None
     if study.samples is None:
-        return {}
+        return {"cue_left": {}, "own_augmentations": []}
     views = [
         {
             "label": result.dataset.classes[view.label],
