@@ -1,7 +1,7 @@
-"""cleanlab's spurious-correlation check, for `scan_recall.py --cleanlab`.
+"""cleanlab's spurious-correlation check, for the scan's benchmarks.
 
 Runs in an environment of its own: pip install "cleanlab[datalab,image]==2.9.0".
-Reads one folder of CLASS/*.png a line from stdin, and answers each with one line of JSON.
+Reads one folder of CLASS/IMAGE a line from stdin, and answers each with one line of JSON.
 """
 
 import json
@@ -18,7 +18,7 @@ from cleanlab.datalab.internal.adapter.constants import DEFAULT_CLEANVISION_ISSU
 
 def correlated_properties(folder: Path) -> list[str]:
     """What Datalab's report would list, at its default threshold."""
-    files = sorted(folder.glob("*/*.png"))
+    files = sorted(folder.glob("*/*.*"))
     # Faster than the "imagefolder" loader, which would also write a cache.
     dataset = datasets.Dataset.from_dict(
         {"image": [str(file) for file in files], "label": [file.parent.name for file in files]}

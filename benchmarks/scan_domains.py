@@ -58,6 +58,11 @@ def _waterbirds() -> Classes:
     }
 
 
+def _cifar() -> Classes:
+    """The images that `scan_recall.py` never uses."""
+    return {name: files[:2500] for name, files in _folders("cifar10/train").items()}
+
+
 @dataclass(frozen=True)
 class Domain:
     """Classes with fewer than `least` images are left out."""
@@ -77,6 +82,9 @@ FITTED = {
     "pacs-cartoon": Domain(partial(_folders, "pacs/cartoon"), 224),
     "pacs-sketch": Domain(partial(_folders, "pacs/sketch"), 224),
     "bar": Domain(partial(_folders, "bar/bar/train"), 64),
+    # The last frame of each track, since the others are near-copies of it.
+    "gtsrb": Domain(partial(_folders, "gtsrb", "*29.ppm"), 48, 45),
+    "cifar10": Domain(_cifar, 32),
 }
 # Nothing in the scan was developed or fitted on these.
 LEFT_OUT = {
@@ -99,6 +107,8 @@ def classes_of(domain: str) -> Classes:
 def _square(file: Path, side: int) -> Pixels:
     with Image.open(file) as opened:
         picture = opened.convert("RGB")
+    if picture.size == (side, side):
+        return np.asarray(picture).transpose(2, 0, 1)
     length = max(min(picture.size) - _OFF_GRID, 1)
     left, top = ((own - length + _OFF_GRID) // 2 for own in picture.size)
     square = picture.crop((left, top, left + length, top + length))
@@ -117,13 +127,15 @@ def saved(pixels: Pixels, quality: int | None) -> Pixels:
     return decoded
 
 
-def draw(domain: str, seed: int, size: int = 250, n_classes: int = 2) -> Sample:
+def draw(domain: str, seed: int, size: int = 250, n_classes: int = 2, side: int = 0) -> Sample:
     """Random classes, with up to `size` random images of each. They are not saved yet."""
     generator = np.random.default_rng([seed, zlib.crc32(domain.encode())])
     classes = classes_of(domain)
     names = sorted(generator.permutation(list(classes))[:n_classes].tolist())
     files = [generator.permutation(np.array(classes[name]))[:size] for name in names]
-    pixels = np.stack([_square(file, DOMAINS[domain].side) for own in files for file in own])
+    pixels = np.stack(
+        [_square(file, side or DOMAINS[domain].side) for own in files for file in own]
+    )
     return Sample(pixels, np.repeat(range(len(names)), list(map(len, files))), tuple(names))
 
 

@@ -6,21 +6,18 @@ With no section named, all are run but --cleanlab. The images were re-encoded as
 """
 
 import argparse
-import os
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import scan_sets
 from cleanlab_peer import Check, cleanlab
-from scan_sets import Sample, Source
+from scan_sets import Sample, Source, scanned, timed
 
-from featrace.cues.scan import scan_pixels
-from featrace.data.images import read_images
+from featrace.cues.cue import Cue
 from featrace.plant.held_out import HELD_OUT
 from featrace.plant.kinds import DEVELOPMENT
 
@@ -35,28 +32,24 @@ SECTIONS = {
     "wiped": "as --recall with the source's JPEG traces wiped first; one repeat",
     "clean": "false alarms on 40 sets with nothing planted",
     "scaling": "time from 5,000 to 50,000 images",
+    "classes": "time from 20 to 1,000 classes",
 }
 
 
-def flags(images) -> list:
-    cues = scan_pixels(images.pixels, images.labels, images.classes, seed=0)
-    return [cue for cue in cues if cue.flagged]
+def flags(source: Sample | Path) -> list[Cue]:
+    images = source if isinstance(source, Path) else (source.pixels, source.labels)
+    return [cue for cue in scanned(images)[1] if cue.flagged]
 
 
-def matches(flagged: list, planted: str) -> list:
-    return [cue for cue in flagged if max(cue.share, key=cue.share.get) == planted]
+def shares(cue: Cue, sample: Sample) -> np.ndarray:
+    """A sample's classes are in order, so its rows are those of its folder too."""
+    return cue.shares(sample.labels, np.arange(len(sample.labels)), len(sample.classes))
 
 
-def clocks() -> np.ndarray:
-    """CPU seconds, with those of child processes that have ended, and wall seconds."""
-    return np.array([time.process_time() + sum(os.times()[2:4]), time.perf_counter()])
-
-
-def timed(work: Callable[[], list]) -> tuple[list, list[float]]:
-    """The result, and (CPU, wall) seconds."""
-    start = clocks()
-    result = work()
-    return result, (clocks() - start).tolist()
+def matches(flagged: list[Cue], sample: Sample) -> list[Cue]:
+    return [
+        cue for cue in flagged if sample.classes[shares(cue, sample).argmax()] == sample.planted
+    ]
 
 
 def recall(
@@ -72,10 +65,10 @@ def recall(
             for seed in seeds:
                 sample = scan_sets.planted(source, kind, seed, share, size, wiped)
                 flagged = flags(sample)
-                if hits := matches(flagged, sample.planted):
+                if hits := matches(flagged, sample):
                     # The scan's own first choice: the closest share would flatter it.
-                    found.append((len(flagged), abs(hits[0].share[sample.planted] - share)))
-                    names.append(f"{hits[0].family}: {hits[0].name}")
+                    found.append((len(flagged), abs(shares(hits[0], sample).max() - share)))
+                    names.append(f"{hits[0].family.name}: {hits[0].name}")
             print(recall_line(f"  {kind}", found, len(seeds)), "; ".join(dict.fromkeys(names)))
             found_in_group += found
         print(recall_line(f"ALL {group}", found_in_group, len(seeds) * len(GROUPS[group])))
@@ -90,14 +83,14 @@ def recall_line(title: str, found: list[tuple[int, float]], trials: int) -> str:
     return f"{line}{np.mean(findings):10.2f}{np.median(errors):13.3f} "
 
 
-def false_alarms(source: Source, seed: int) -> None:
+def false_alarms(source: Source, seed: int, every: int) -> None:
     print(f"\nFalse alarms, seed {seed}")
     rows = []
-    for shape, sample in scan_sets.clean(source, seed):
+    for shape, sample in islice(scan_sets.clean(source, seed), 0, None, every):
         flagged = flags(sample)
         rows.append({"sets": shape, "alarms": bool(flagged)})
         for cue in flagged:
-            print(f"  {shape} {'/'.join(sample.classes)}: {cue.family}: {cue.name}")
+            print(f"  {shape} {'/'.join(sample.classes)}: {cue.family.name}: {cue.name}")
     print_counts(pd.DataFrame(rows))
 
 
@@ -111,10 +104,10 @@ def race(sample: Sample, check: Check) -> tuple[dict[str, bool], list[list[float
     """Both tools' verdicts on one folder, and their times with its decoding included."""
     with tempfile.TemporaryDirectory() as name:
         sample.write(Path(name))
-        flagged, ours = timed(lambda: flags(read_images(Path(name)).train))
+        flagged, ours = timed(lambda: flags(Path(name)))
         properties, theirs = check(Path(name))
     if sample.planted:
-        flagged = matches(flagged, sample.planted)
+        flagged = matches(flagged, sample)
     # cleanlab names no class, so whatever it flags counts as the planted cue.
     return {"scan": bool(flagged), "cleanlab": bool(properties)}, [ours, theirs]
 
@@ -157,6 +150,14 @@ def scaling(source: Source) -> None:
     print(f"\nCPU time, 50,000 / 5,000 images: {long / short:.1f} ({long:.1f} s / {short:.1f} s)")
 
 
+def many_classes(source: Source) -> None:
+    pixels = np.concatenate(list(source.values()))
+    for count in (20, 200, 1000):
+        sample = Sample(pixels[: 20 * count], np.repeat(range(count), 20), ())
+        seconds = timed(partial(flags, sample))[1][0]
+        print(f"{count} classes of 20: {1000 * seconds / len(sample.labels):.1f} ms an image")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     for name, text in SECTIONS.items():
@@ -165,6 +166,7 @@ def main() -> None:
     parser.add_argument("--fashion", type=Path, metavar="FOLDER", help="of Fashion-MNIST's files")
     parser.add_argument("--groups", nargs="+", choices=GROUPS, default=list(GROUPS))
     parser.add_argument("--repeats", type=int, default=3, help="sets a kind, in --recall")
+    parser.add_argument("--every", type=int, default=1, help="take one in so many clean sets")
     parser.add_argument("--seed", type=int, default=0, help="of the first repeat")
     options = parser.parse_args()
     if options.repeats < 1 or options.seed < 0:
@@ -185,11 +187,13 @@ def main() -> None:
     if "wiped" in chosen:
         recall(source, options.groups, once, wiped=True)
     if "clean" in chosen:
-        false_alarms(source, options.seed)
+        false_alarms(source, options.seed, options.every)
     if options.cleanlab:
         against_cleanlab(source, options.cleanlab, options.groups, options.seed)
     if "scaling" in chosen:
         scaling(source)
+    if "classes" in chosen:
+        many_classes(source)
 
 
 if __name__ == "__main__":

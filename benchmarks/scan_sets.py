@@ -1,11 +1,13 @@
 """The sets that the cue scan is judged on. It was tuned on none of their images."""
 
 import gzip
+import time
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from cifar_data import CLASSES, load
@@ -14,6 +16,12 @@ from PIL import Image
 
 from featrace import plant
 from featrace.arrays import Array, Pixels
+from featrace.cues.cue import Cue
+from featrace.cues.scan import scan
+from featrace.data.dataset import Dataset, from_images
+from featrace.data.images import read_images
+from featrace.data.split import split_dataset
+from featrace.represent.catalogue import tested_representations
 
 
 @dataclass(frozen=True)
@@ -26,17 +34,33 @@ class Sample:
     planted: str | None = None
     carriers: Array | None = None
 
-    def write(self, folder: Path) -> None:
-        """Saves CLASS/N.png, which keeps every pixel as it is."""
+    def write(self, folder: Path, quality: int | None = None) -> None:
+        """Saves CLASS/N.png, which keeps every pixel as it is, or CLASS/N.jpg at `quality`."""
+        suffix, options = (".png", {}) if quality is None else (".jpg", {"quality": quality})
         for name in self.classes:
             (folder / name).mkdir()
         for index, (image, label) in enumerate(zip(self.pixels, self.labels, strict=True)):
             Image.fromarray(image.transpose(1, 2, 0)).save(
-                folder / self.classes[label] / f"{index:05}.png"
+                folder / self.classes[label] / f"{index:05}{suffix}", **options
             )
 
 
 Source = dict[str, Pixels]
+Result = TypeVar("Result")
+
+
+def scanned(images: Path | tuple[Pixels, Array]) -> tuple[Dataset, list[Cue]]:
+    """The scan as `audit --scan-only` runs it, from reading the images on."""
+    dataset = from_images(read_images(images))
+    split = split_dataset(dataset, "scan", seed=0)
+    return dataset, scan(dataset, split, tested_representations(dataset), learns=False).cues
+
+
+def timed(work: Callable[[], Result]) -> tuple[Result, list[float]]:
+    """The result, and (CPU, wall) seconds."""
+    cpu, wall = time.process_time(), time.perf_counter()
+    result = work()
+    return result, [time.process_time() - cpu, time.perf_counter() - wall]
 
 
 def cifar() -> Source:

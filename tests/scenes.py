@@ -41,10 +41,11 @@ def write_folder(root, pixels, labels, classes=("a", "b"), save=lambda index: ("
     return root
 
 
-def scanned(source, **options):
+def scanned(source, learns=True, **options):
     """The scan of all of a folder, or of a pair (images, labels)."""
     dataset = from_images(read_images(source, **options))
-    return scan(dataset, split_dataset(dataset, "scan", seed=0), tested_representations(dataset))
+    split = split_dataset(dataset, "scan", seed=0)
+    return scan(dataset, split, tested_representations(dataset), learns=learns)
 
 
 def photographs(cifar, names, count):

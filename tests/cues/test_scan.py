@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from featrace import plant
 from featrace.cues.answers import split_in_answers
 from featrace.cues.edit.editors import DONORS, apply_editors, from_arrays, to_arrays
-from featrace.cues.flag.table import flags
+from featrace.cues.flag.model import FLAGGED, probabilities
 from featrace.data.dataset import from_images
 from featrace.data.images import read_images
 from featrace.represent.pixels.planes import measure
@@ -37,8 +37,8 @@ def pair():
         ("frame", {"pattern"}),
         ("grating", {"frequency"}),
         ("drifting_grating", {"frequency"}),
-        ("moving_patch", {"spot", "noise", "sharpness"}),
-        ("sensor_noise", {"noise", "sharpness", "spot"}),
+        ("moving_patch", {"mark"}),
+        ("sensor_noise", {"noise"}),
         ("jpeg", {"compression"}),
     ],
 )
@@ -225,9 +225,8 @@ def test_a_mark_that_shrinking_makes_faint_is_still_one_finding():
     marked[plant.choose(labels, 0, 0.7), :, 45:51, 45:51] += 16 + 30 * chequer
     found = scanned((marked.astype(np.uint8), labels), size=32)
     (cue,) = (cue for cue in found.cues if cue.flagged)
-    assert cue.survives and "mark in the centre, at full size" in [
-        d.name for d in (cue.description, *cue.also)
-    ]
+    assert cue.survives and cue.name == "mark at the centre"
+    np.testing.assert_allclose(cue.boxes[cue.carriers][0], (45, 45, 51, 51), atol=4)
 
 
 @pytest.mark.parametrize(("share", "found"), [(0.7, True), (1, False), (0, False)])
@@ -244,11 +243,21 @@ def test_a_network_reveals_a_cue_only_when_it_splits_a_class(share, found):
 
 def test_the_flag_is_a_function_of_the_table_of_evidence(pair):
     pixels, labels = pair
-    table = scanned((plant.inject(pixels, "patch", plant.choose(labels, 1, 0.7)), labels)).evidence
+    found = scanned((plant.inject(pixels, "patch", plant.choose(labels, 1, 0.7)), labels))
+    table = found.evidence
     assert 0 < table["flagged"].sum() < len(table) / 2
     assert "pattern" in set(table["family"][table["flagged"]])
-    assert not flags(table.assign(gap=1.0, effect=0.0)).any()
-    assert flags(table.assign(gap=0.0, excess=0.5, splits=True)).all()
+
+    def chances(**changes):
+        return probabilities(
+            {name: own.to_numpy() for name, own in table.assign(**changes).items()}
+        )
+
+    np.testing.assert_allclose(chances(), table["probability"])
+    assert found.cues[0].probability in table["probability"].tolist()
+    assert chances(inner_gap=3.0, outer_gap=3.0, clarity=0.64, effect=0.0).max() < FLAGGED
+    assert (chances(rivals=50) <= chances()).all() and (chances(content=0.6) <= chances()).all()
+    assert not chances(excess=-0.01).any()
 
 
 @pytest.mark.parametrize("names", [("cat", "dog"), ("frog", "ship")])
@@ -257,10 +266,11 @@ def test_photographs_with_nothing_planted_are_not_flagged(cifar, names):
 
 
 @pytest.mark.parametrize(
-    ("kind", "family"), [("blur", "sharpness"), ("jpeg", "compression"), ("tint", "cast")]
+    ("kind", "name"),
+    [("blur", "blurred"), ("jpeg", "compressed once more"), ("tint", "tinted magenta")],
 )
-def test_faint_processing_of_photographs_is_named(cifar, kind, family):
+def test_faint_processing_of_photographs_is_named(cifar, kind, name):
     pixels, labels = photographs(cifar, ("cat", "dog"), 600)
     (cue,) = flagged(plant.inject(pixels, kind, plant.choose(labels, 0, 0.7)), labels)
-    assert cue.family.name == family
+    assert cue.name == name
     assert shares(cue, labels) == pytest.approx([0.7, 0], abs=0.05)

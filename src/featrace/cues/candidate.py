@@ -7,12 +7,15 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.cues.description import Description
+from featrace.cues.detectors import Stamp
 from featrace.cues.families import Family
-from featrace.cues.flag.rule import Limits, Row, is_flagged, limits_of, must_split
+from featrace.cues.flag.model import FLAGGED, probabilities
+from featrace.cues.flag.rule import WIDEST_GAP, is_lopsided_with_a_gap
+from featrace.cues.flag.traits import Context, Shape, weigh_scores
 from featrace.represent.pixels.planes import Scorer
-from featrace.stats.separation import NO_EVIDENCE, Evidence, weigh, weigh_split
+from featrace.stats.separation import NO_EVIDENCE, Evidence, weigh
 
-# The chance that sampling alone lifts any of a scan's candidates over its family's limits.
+# The chance that sampling alone lifts any of some stated scores over the rule's limits.
 RISK = 0.05
 
 
@@ -20,70 +23,57 @@ RISK = 0.05
 class Candidate:
     """A score on which class `target` may stand above the classes in `reference`.
 
-    promise: ranks candidates on the first half. support: where on its map the score looks.
+    scorer: None unless it was found in pixels. promise: ranks candidates on the first half.
+    support: where on its map the score looks.
     blended: the score mixes several statistics, of which the description names the strongest.
-    scores, evidence: from the confirming rows, once it is weighed. `Row` explains the rest.
+    scores, evidence, shape: from the confirming rows, once it is weighed.
     """
 
     family: Family
     description: Description
     target: int
-    reference: Array
+    reference: Array = field(default_factory=lambda: np.zeros(0, int))
     scorer: Scorer | None = None
     promise: float = 0.0
     support: Array | None = None
     blended: bool = False
-    crisp: bool = False
-    aligned: bool = False
-    plain: bool = False
-    splits: bool = False
+    context: Context = field(default_factory=Context)
     scores: Array = field(default_factory=lambda: np.zeros(0))
     evidence: Evidence = NO_EVIDENCE
+    shape: Shape = field(default_factory=Shape)
+
+    @property
+    def row(self) -> dict[str, str | float]:
+        """All that its flag depends on."""
+        family = "stamp" if isinstance(self.scorer, Stamp) else self.family.name
+        return {"family": family} | vars(self.evidence) | self.shape._asdict() | vars(self.context)
 
     @cached_property
-    def row(self) -> Row:
-        return Row(
-            family=self.family.name,
-            aligned=self.aligned,
-            plain=self.plain,
-            crisp=self.crisp,
-            placed=self.support is not None,
-            splits=self.splits,
-            excess=self.evidence.excess,
-            ratio=self.evidence.ratio,
-            effect=self.evidence.effect,
-            gap=self.evidence.gap,
-        )
+    def probability(self) -> float | None:
+        if self.scorer is None:
+            return None
+        return float(probabilities({name: np.array([v]) for name, v in self.row.items()})[0])
 
     @property
     def flagged(self) -> bool:
-        return is_flagged(self.row)
-
-    @property
-    def must_split(self) -> bool:
-        return must_split(self.row)
-
-    @property
-    def limits(self) -> Limits:
-        return limits_of(self.row)
+        if self.probability is None:
+            return is_lopsided_with_a_gap(self.evidence, self.family.name == "size")
+        return self.probability >= FLAGGED
 
     @property
     def has_gap(self) -> bool:
-        return self.evidence.gap < self.limits.gap
+        return self.evidence.gap < WIDEST_GAP
 
-    @property
+    @cached_property
     def carriers(self) -> Array:
         return self.scores > self.evidence.threshold
 
-    def weighed(
-        self, scores: Array, labels: Array, risk: float, splits: bool = False
-    ) -> "Candidate":
-        """With the evidence of `scores`. With `splits`, of a gap within the class itself."""
+    def weighed(self, scores: Array, labels: Array, risk: float = RISK) -> "Candidate":
+        """With the evidence of `scores`. `risk` is for a score that is not found in pixels."""
         own, others = scores[labels == self.target], scores[np.isin(labels, self.reference)]
-        if min(len(own), len(others)) < 2:
-            evidence = NO_EVIDENCE
-        elif splits:
-            evidence = weigh_split(own, others, risk)
-        else:
-            evidence = weigh(own, others, risk, self.limits.gap)
-        return replace(self, scores=scores, evidence=evidence, splits=splits)
+        evidence, shape = NO_EVIDENCE, Shape()
+        if min(len(own), len(others)) >= 2 and self.scorer is None:
+            evidence = weigh(own, others, risk, WIDEST_GAP)
+        elif min(len(own), len(others)) >= 2:
+            evidence, shape = weigh_scores(own, others)
+        return replace(self, scores=scores, evidence=evidence, shape=shape)

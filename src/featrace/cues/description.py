@@ -7,7 +7,8 @@ Kind = Literal[
     "named",  # `subject` is the whole name
     "statistic",  # `subject` is high, or low
     "value",  # the column `subject` holds `value`
-    "not_jpeg",
+    "processed",  # `subject` says how
+    "moving_mark",
     "line",
     "mark",
     "changing_mark",
@@ -17,11 +18,17 @@ Kind = Literal[
     "answers",  # the model splits the class `subject` in two
 ]
 
+THIRDS = (
+    ("top left", "top", "top right"),
+    ("left", "centre", "right"),
+    ("bottom left", "bottom", "bottom right"),
+)
 _PHRASES: dict[Kind, str] = {
     "named": "{subject}",
     "statistic": "{end} {subject}",
     "value": "{subject} {value}",
-    "not_jpeg": "edited since JPEG decoding, or never a JPEG",
+    "processed": "{subject}",
+    "moving_mark": "mark at varying places",
     "line": "line at {places}",
     "mark": "mark at {places}",
     "changing_mark": "changing mark at {places}",
@@ -44,7 +51,10 @@ class Place:
 
 @dataclass(frozen=True)
 class Description:
-    """`view` names the part of the full-size image that showed it. `ordinal` parts namesakes."""
+    """`view` names the part of the full-size image that showed it. `ordinal` parts namesakes.
+
+    side: of the resized square in which `places` are counted, or 0 if in the files' own pixels.
+    """
 
     kind: Kind
     subject: str = ""
@@ -53,6 +63,7 @@ class Description:
     places: tuple[Place, ...] = ()
     view: str = ""
     ordinal: int = 1
+    side: int = 0
 
     @property
     def name(self) -> str:
@@ -71,13 +82,16 @@ class Description:
             subject=self.subject,
             end="high" if self.high else "low",
             value=self.value,
-            places=" or ".join(map(_where, in_order)),
+            places=" or ".join(dict.fromkeys(_where(place, self.side) for place in in_order)),
         )
 
 
-def _where(place: Place) -> str:
+def _where(place: Place, side: int) -> str:
     if place.rows is None or place.columns is None:
         return ""
+    if side:
+        down, across = (3 * (sum(span) + 1) // (2 * side) for span in (place.rows, place.columns))
+        return f"the {THIRDS[down][across]}"
     spans = {"row": place.rows, "column": place.columns}
     single = [f"{axis} {first}" for axis, (first, last) in spans.items() if first == last]
     return ", ".join(single or [f"{axis}s {first}-{last}" for axis, (first, last) in spans.items()])

@@ -7,29 +7,26 @@ from dataclasses import dataclass
 class Family:
     """A family that is not listed here has none of these traits.
 
-    located: it has a place, in the image or in its spectrum.
-    exact: it is the same in every carrier, which a subject never is.
+    located: it has a place, in each image or in its spectrum.
     catch_all: many different cues move it.
     clips: it sees nothing until an image reaches black or white.
     of_scenes: the scene itself could make it.
     of_processing: only processing makes it, even when a whole class has it.
     of_sources: it tells one camera, scanner or pipeline from another.
-    of_frames: it needs the whole frame, so a crop does not show it.
     """
 
     name: str
     located: bool = False
-    exact: bool = False
     catch_all: bool = False
     clips: bool = False
     of_scenes: bool = False
     of_processing: bool = False
     of_sources: bool = False
-    of_frames: bool = False
 
 
-FREQUENCY = Family("frequency", located=True, exact=True)
-PATTERN = Family("pattern", located=True, exact=True)
+FREQUENCY = Family("frequency", located=True)
+PATTERN = Family("pattern", located=True)
+MARK = Family("mark", located=True)
 REGION = Family("region", located=True)
 COMBINED = Family("combined", catch_all=True)
 COMPRESSION = Family("compression", catch_all=True, of_processing=True)
@@ -38,18 +35,18 @@ CAST = Family("cast", of_scenes=True, of_sources=True)
 TONE = Family("tone", clips=True, of_scenes=True, of_sources=True)
 LEVELS = Family("levels", clips=True, of_sources=True)
 SHARPNESS = Family("sharpness", of_scenes=True, of_sources=True)
-SHADING = Family("shading", of_frames=True)
+SHADING = Family("shading")
 RESAMPLING = Family("resampling")
 NETWORK = Family("network", of_scenes=True)
 CONTENT = Family("content", of_scenes=True)
 GIVEN = Family("given", of_processing=True)
 
 _LISTED = (
-    *(FREQUENCY, PATTERN, REGION, COMBINED, COMPRESSION, COLOUR, CAST, TONE, LEVELS),
+    *(FREQUENCY, PATTERN, MARK, REGION, COMBINED, COMPRESSION, COLOUR, CAST, TONE, LEVELS),
     *(SHARPNESS, SHADING, RESAMPLING, NETWORK, GIVEN),
     Family("palette", catch_all=True),
     Family("noise", of_sources=True),
-    Family("border", of_frames=True),
+    Family("detail", catch_all=True, of_sources=True),
 )
 _BY_NAME = {family.name: family for family in _LISTED}
 

@@ -1,7 +1,7 @@
-"""Cues in pixels: at the size that is held, and in views of the full-size images."""
+"""From a survey's flagged candidates to cues, with boxes in the files' own pixels."""
 
-from collections.abc import Iterator
 from dataclasses import replace
+from typing import Literal
 
 import numpy as np
 
@@ -10,74 +10,101 @@ from featrace.cues.candidate import Candidate
 from featrace.cues.confirm.survey import Survey
 from featrace.cues.cue import Cue
 from featrace.cues.describe.marks import portray_hidden_mark
+from featrace.cues.describe.moving import finds_its_marks, outlasts_shrinking
 from featrace.cues.describe.portrayer import Portrayer
-from featrace.cues.description import Description
-from featrace.cues.families import FREQUENCY, Family
-from featrace.cues.merge.candidates import merge
+from featrace.cues.families import FREQUENCY, MARK, PATTERN, Family
+from featrace.cues.merge.candidates import Match, merge
+from featrace.cues.merge.sources import leaves_a_trace
 from featrace.cues.merge.twins import join_twins
-from featrace.data.dataset import Dataset, Images
-from featrace.data.split import Split, halve
-from featrace.progress import stage
-from featrace.represent.pixels.views import VIEWS, View, native_views
+from featrace.data.dataset import Images
+from featrace.stats.association import agreement
 
-_MOST_AT_FULL_SIZE = 1600
-# All but this share of the images are at least as large as the views.
-_SMALLER_SHARE = 0.02
+# What the audit's learner is given: the shrunken images, the files, or nothing, if there is none.
+Sight = Literal["small", "files", "nothing"]
+
+_ALIKE = 0.6
+_TRIED = 12
 
 
-def flagged_cues(portrayer: Portrayer) -> list[Cue]:
+def flagged_cues(portrayer: Portrayer, sight: Sight) -> list[Cue]:
     """One cue for each thing that set off some of a survey's flagged candidates."""
     survey, cues = portrayer.survey, []
-    for match in merge(survey.candidates, portrayer.labels, survey.risk, portrayer.locate):
-        cue = match.located
-        if cue is None and match.marker.splits:
-            cue = portray_hidden_mark(portrayer.contrast(match.marker))
-        if cue is None:
-            cue = portrayer.as_presence(match.marker, *(m.marker for m in match.apart_from))
-        elif cue.evidence is not match.marker.evidence:
-            # Merging found a candidate that tells its carriers better.
-            cue = portrayer.marked_by(cue, match.marker)
-        cues.append(replace(cue, gauge=cue.gauge or match.seen_by.scorer))
-    return join_twins(cues, survey.rows)
+    for match in merge(survey.candidates, portrayer.labels, locate=portrayer.locate):
+        cue = with_boxes(_portrait(match, portrayer), survey.pixels.shape[2])
+        if cue.gauge is None and not survey.reads_the_files(match.seen_by):
+            cue = replace(cue, gauge=match.seen_by.scorer)
+        if cue.family is MARK or survey.reads_the_files(match.seen_by):
+            cue = _beyond_the_small_image(cue, survey, sight)
+        probability = max(match.seen_by.probability or 0, match.marker.probability or 0)
+        cues.append(replace(cue, probability=probability))
+    return [in_the_files(cue, survey.viewer.images) for cue in join_twins(cues, survey.rows)]
 
 
-def full_size_cues(
-    dataset: Dataset, images: Images, split: Split, generator: np.random.Generator
-) -> Iterator[tuple[View, list[Cue], list[Candidate]]]:
-    """For each view, its flagged cues and every candidate that was weighed."""
-    shortest = int(np.quantile(images.shorter_sides(split.searched), _SMALLER_SHARE))
-    if not images.resized or shortest <= images.size / 2:
-        return
-    halves = halve(dataset.labels, split.searched, generator, _MOST_AT_FULL_SIZE)
-    # Some scoring rows are read too, so that such a cue can be priced.
-    scored = generator.permutation(split.score)[: _MOST_AT_FULL_SIZE // 2]
-    rows = np.sort(np.concatenate([*halves, scored]))
-    discover, confirm = (np.searchsorted(rows, half) for half in halves)
-    views = native_views(images.reader.read, rows, shortest)
-    with stage("Scanning at full size", len(views) * (len(discover) + len(confirm))) as advance:
-        for view, pixels in zip(VIEWS, views, strict=True):
-            survey = Survey(pixels, dataset.labels[rows], discover, confirm, advance)
-            found = flagged_cues(Portrayer(survey, generator))
-            cues = [
-                _outside_the_input(cue, view, rows, len(dataset))
-                for cue in found
-                if _shows(view, cue.family)
-            ]
-            yield view, cues, survey.candidates
+def in_the_files(cue: Cue, images: Images) -> Cue:
+    """With each carrier's box, which was in shares of the sides, in the file's own pixels."""
+    if cue.boxes is None:
+        return cue
+    description = replace(cue.description, side=images.size if images.resized else 0)
+    boxes = np.rint(cue.boxes * np.tile(_sizes(images), 2))
+    return replace(cue, description=description, boxes=boxes)
 
 
-def _shows(view: View, family: Family) -> bool:
-    if view.keeps_texture:
-        return not family.of_frames
-    return family.located and family is not FREQUENCY
+def with_boxes(cue: Cue, side: int) -> Cue:
+    """A mark at a fixed place has the same box, in shares of the sides, on every carrier."""
+    if cue.boxes is not None:
+        return replace(cue, boxes=np.where(cue.carriers[:, None], cue.boxes, np.nan))
+    for place in cue.description.places:
+        if place.rows and place.columns:
+            (top, bottom), (left, right) = place.rows, place.columns
+            box = np.array([left, top, right + 1, bottom + 1]) / side
+            return replace(cue, boxes=np.where(cue.carriers[:, None], box, np.nan))
+    return cue
 
 
-def _outside_the_input(cue: Cue, view: View, rows: Array, count: int) -> Cue:
-    """A view's places and editors mean nothing in the image as the model gets it."""
-    scores = np.full(count, np.nan)
-    scores[rows] = cue.scores
-    description = cue.description
-    if description.places and cue.family is not FREQUENCY:
-        description = Description("named", "mark")
-    description = replace(description, places=(), view=view.name)
-    return replace(cue, description=description, scores=scores, scorer=None, gauge=None, editors=())
+def _portrait(match: Match, portrayer: Portrayer) -> Cue:
+    marker, cue = match.marker, match.located
+    if cue is not None and cue.description.kind == "overlay":
+        # A wave in a fixed phase is a pattern too.
+        cue = _located_by(FREQUENCY, marker, portrayer) or cue
+    if cue is not None:
+        # Merging may have found a candidate that tells its carriers better.
+        return cue if cue.evidence is marker.evidence else portrayer.marked_by(cue, marker)
+    # A statistic may be surer of a wave or a mark than the search for it is.
+    for family in (FREQUENCY, PATTERN, MARK):
+        cue = cue or _located_by(family, marker, portrayer)
+    if cue is None and portrayer.survey.is_aligned:
+        cue = portray_hidden_mark(portrayer.contrast(marker))
+    return cue or portrayer.as_presence(marker, *(other.marker for other in match.apart_from))
+
+
+def _located_by(family: Family, marker: Candidate, portrayer: Portrayer) -> Cue | None:
+    """The marker's cue as seen by a candidate of `family` with like carriers, flagged or not."""
+    own = [found for found in portrayer.survey.candidates if found.family is family]
+    closeness = {found: agreement(found.carriers, marker.carriers) for found in own}
+    closest = max(own, key=closeness.__getitem__, default=None)
+    # A wave's portrait is a test of its own. A mark's is not, so it needs a gap.
+    if closest and closeness[closest] > _ALIKE and (closest.has_gap or family is FREQUENCY):
+        return portrayer.locate(closest, marker)
+    return None
+
+
+def _beyond_the_small_image(cue: Cue, survey: Survey, sight: Sight) -> Cue:
+    """Whether the learner sees a cue that was found in the files, and whether it can be edited."""
+    if sight == "files":
+        return cue
+    images, carriers = survey.viewer.images, np.flatnonzero(cue.carriers)[:_TRIED]
+    if cue.family is MARK:
+        copies = [survey.copy_of(row) for row in carriers]
+        survives: bool | None = outlasts_shrinking(cue, copies, images.size)
+        if sight == "small" and not finds_its_marks(cue, images.at(carriers, images.size)):
+            cue = replace(cue, editors=())
+    else:
+        survives = leaves_a_trace(cue, survey.labels, survey.rows, survey.seen_when_small())
+    return replace(cue, survives=survives if sight == "small" else survives or None)
+
+
+def _sizes(images: Images) -> Array:
+    """Widths and heights. Images from one array all have the same."""
+    if images.headers is None:
+        return np.array([images.reader.read(0).shape[1::-1]])
+    return np.asarray(images.headers[["width", "height"]], float)

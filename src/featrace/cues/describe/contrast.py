@@ -1,6 +1,6 @@
 """Carriers beside images without the cue: the comparison that shows what a cue is."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,13 @@ class Contrast:
     alike: Array
     controlled: bool
     donors: Array
+
+    def seen_in(self, pixels: Array, rows: Array) -> "Contrast":
+        """The same comparison in other `pixels`, which are those of the sorted `rows` alone."""
+        parts = ("marked", "unmarked", "alike", "donors")
+        indices = {part: np.searchsorted(rows, getattr(self, part)) for part in parts}
+        cue = replace(self.cue, scores=self.cue.scores[rows])
+        return Contrast(cue, pixels, controlled=self.controlled, **indices)
 
     def images(self, rows: Array) -> Array:
         most = max(_LEAST_IMAGES, _MOST_VALUES // self.pixels[0].size)

@@ -10,10 +10,14 @@ from featrace.cues.confirm.survey import Survey
 from featrace.cues.cue import WHOLE_CLASS, Cue
 from featrace.cues.describe.contrast import Contrast, contrast
 from featrace.cues.describe.marks import portray_pattern, portray_region
-from featrace.cues.describe.statistics import portray_statistic
+from featrace.cues.describe.moving import portray_moving_mark
+from featrace.cues.describe.naming import closest_edit
+from featrace.cues.describe.processing import UNNAMED, portray_processing
 from featrace.cues.describe.waves import portray_wave
+from featrace.cues.detectors import Detector
 from featrace.cues.families import FREQUENCY, PATTERN, REGION, RESAMPLING
-from featrace.cues.propose.statistics import ALL_FAMILIES, Blend
+from featrace.cues.propose.maps import Template
+from featrace.cues.propose.statistics import Blend
 from featrace.represent.pixels.maps import COMPACT
 from featrace.represent.pixels.planes import Planes, Scorer
 from featrace.stats.association import agreement
@@ -46,41 +50,43 @@ class Portrayer:
             rows = rows[~self._bare_cue(other).carriers[rows]]
         return contrast(self._bare_cue(marker), self.survey.pixels, self.survey.labels, rows)
 
-    def describe(
-        self, marker: Candidate, *without: Candidate, among: tuple[str, ...] = ALL_FAMILIES
-    ) -> Cue:
-        """Named by the statistic `among` those families that tells its carriers best."""
+    def describe(self, marker: Candidate, *without: Candidate) -> Cue:
+        """As a processing of the whole image."""
         sample = self.contrast(marker, *without)
-        cue = portray_statistic(sample, self.survey.table, among=among)
-        if cue.family is RESAMPLING:
+        cue = portray_processing(sample, self.survey)
+        if cue.family is RESAMPLING or cue.description.subject == UNNAMED:
             return portray_wave(sample) or cue
         return cue
 
-    def as_presence(
-        self, marker: Candidate, *without: Candidate, among: tuple[str, ...] = ALL_FAMILIES
-    ) -> Cue:
+    def as_presence(self, marker: Candidate, *without: Candidate) -> Cue:
         """Of two classes that differ wholly, the one with the blur or the noise has the cue."""
-        cue = self.describe(marker, *without, among=among)
+        cue, scorer = self.describe(marker, *without), marker.scorer
         whole = self.survey.n_classes == 2 and marker.evidence.share > WHOLE_CLASS
-        if whole and not cue.description.high and isinstance(marker.scorer, Blend):
-            mirrored = replace(
-                marker,
-                target=1 - marker.target,
-                reference=1 - marker.reference,
-                scorer=Blend(-marker.scorer.weights),
-            ).weighed(-marker.scores, self.labels, self.survey.risk)
-            if mirrored.evidence.share > WHOLE_CLASS:
-                return self.describe(mirrored, among=among)
-        return cue
+        if not whole or not isinstance(scorer, Blend):
+            return cue
+        opposite = replace(
+            marker, target=1 - marker.target, scorer=replace(scorer, weights=-scorer.weights)
+        )
+        opposite = self.survey.weigh(opposite, -marker.scores)
+        if opposite.evidence.share <= WHOLE_CLASS:
+            return cue
+        fits = {own: closest_edit(self.contrast(own), self.survey)[1] for own in (marker, opposite)}
+        return cue if fits[marker] >= fits[opposite] else self.describe(opposite)
 
     def locate(self, seen_by: Candidate, marker: Candidate) -> Cue | None:
         """The wave or the mark that `seen_by` saw, if it proves to be one."""
-        family, support = seen_by.family, seen_by.support
+        family, support, scorer = seen_by.family, seen_by.support, seen_by.scorer
+        if isinstance(scorer, Detector):
+            threshold = seen_by.evidence.threshold
+            return portray_moving_mark(self.contrast(marker), scorer, threshold, self.survey)
+        if isinstance(scorer, Template) and scorer.in_centre:
+            return self._in_the_centre(seen_by, marker)
         if family is FREQUENCY:
-            return self._wave(marker)
+            wave = portray_wave(self._for_a_wave(marker))
+            return wave and self.marked_by(wave, marker)
         if family is PATTERN and support is not None:
             support = self._with_other_parts(support, marker)
-            return portray_pattern(self.contrast(marker), support, seen_by.aligned)
+            return portray_pattern(self.contrast(marker), support, self.survey.is_aligned)
         if family is REGION and support is not None and support.mean() < COMPACT:
             return portray_region(self.contrast(marker), support)
         return None
@@ -101,29 +107,53 @@ class Portrayer:
                 family=marker.family,
                 looks="artificial",
                 target=marker.target,
-                scores=self.survey.scores(marker.scorer) - threshold,
+                scores=self.survey.scores(marker) - threshold,
                 evidence=marker.evidence,
-                scorer=_Above(marker.scorer, threshold),
+                scorer=None
+                if self.survey.reads_the_files(marker)
+                else _Above(marker.scorer, threshold),
+                probability=marker.probability,
             )
         return self._cues[marker]
 
-    def _wave(self, marker: Candidate) -> Cue | None:
+    def _for_a_wave(self, marker: Candidate) -> Contrast:
         if marker.has_gap:
-            return portray_wave(self.contrast(marker))
+            return self.contrast(marker)
         # Images picked for their power at a frequency would show a peak there by that alone.
         labels = self.survey.labels
         whole_class = replace(self._bare_cue(marker), scores=labels == marker.target)
         rows = self.rows[np.isin(labels[self.rows], [marker.target, *marker.reference])]
-        wave = portray_wave(contrast(whole_class, self.survey.pixels, labels, rows))
-        return wave and self.marked_by(wave, marker)
+        return contrast(whole_class, self.survey.pixels, labels, rows)
+
+    def _in_the_centre(self, seen_by: Candidate, marker: Candidate) -> Cue | None:
+        """A wave or a pattern in the grain. Its places and editors mean nothing once resized."""
+        survey, wave = self.survey, seen_by.family is FREQUENCY
+        assert survey.looks.centres is not None and seen_by.support is not None
+        sample = self._for_a_wave(marker) if wave else self.contrast(marker)
+        sample = sample.seen_in(survey.looks.centres, survey.rows)
+        if wave:
+            cue = portray_wave(sample)
+        else:
+            cue = portray_pattern(sample, seen_by.support, survey.is_aligned)
+        # A mark that happens to lie there is better found, and boxed, as one that may lie anywhere.
+        if cue is None or not (wave or cue.description.kind == "overlay"):
+            return None
+        description = replace(cue.description, places=(), view="centre")
+        return replace(
+            self.marked_by(cue, marker), description=description, editors=(), template=None
+        )
 
     def _with_other_parts(self, support: Array, marker: Candidate) -> Array:
         """Parts of one mark may lie apart; they share their carriers."""
         for other in self.survey.candidates:
-            if other.family is not PATTERN or other.support is None:
+            if (
+                other.family is not PATTERN
+                or other.support is None
+                or self.survey.reads_the_files(other)
+            ):
                 continue
             same = agreement(other.scores, marker.carriers) > _SAME_MARK
-            trusted = other.flagged or not other.aligned
+            trusted = other.flagged or not self.survey.is_aligned
             if same and trusted and (not other.support.all() or support.all()):
                 support = support | other.support
         return support

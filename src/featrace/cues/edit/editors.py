@@ -13,6 +13,7 @@ from scipy import fft, ndimage, sparse
 from scipy.sparse.linalg import splu
 
 from featrace.arrays import Array
+from featrace.cues.edit.moving import MovingMark
 from featrace.represent.pixels.planes import OPPONENT, flat, mix_channels
 
 DONORS = 256
@@ -75,8 +76,13 @@ class Spectrum:
         return mix_channels(np.linalg.inv(OPPONENT), opponent)
 
 
-Editor = Additive | Region | Spectrum
-_KINDS: dict[str, type[Editor]] = {"additive": Additive, "region": Region, "spectrum": Spectrum}
+Editor = Additive | Region | Spectrum | MovingMark
+_KINDS: dict[str, type[Editor]] = {
+    "additive": Additive,
+    "region": Region,
+    "spectrum": Spectrum,
+    "moving": MovingMark,
+}
 
 
 def apply_editors(editors: Sequence[Editor], images: Array, donors: Array | None) -> Array:

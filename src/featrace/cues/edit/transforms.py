@@ -7,8 +7,10 @@ import torch
 from torch import Generator, Tensor
 from torch.nn import functional
 
+from featrace.arrays import Array
 from featrace.cues.cue import Cue
 from featrace.cues.edit.editors import DONORS, Editor, Region, apply_editors
+from featrace.cues.edit.moving import MovingMark
 from featrace.training.augmentations import Transform, chained
 
 
@@ -29,20 +31,30 @@ def removing(cues: Sequence[Cue], size: int) -> Transform:
 
 def editing(editors: Sequence[Editor], size: int, shuffles: bool = True) -> Transform:
     """Editors that were fitted at `size`, as a transform of images of any size."""
+    moving = [editor for editor in editors if isinstance(editor, MovingMark)]
+    fixed = [editor for editor in editors if not isinstance(editor, MovingMark)]
     wiped = np.zeros((size, size), bool)
     for editor in editors:
         wiped |= editor.mask if isinstance(editor, Region) else False
 
+    def applied(own: Sequence[Editor], images: Tensor, donors: Array | None) -> Tensor:
+        edited = apply_editors(own, 255 * images.cpu().numpy(), donors)
+        return torch.from_numpy(edited).div_(255).to(images)
+
     def edit(images: Tensor, generator: Generator) -> Tensor:
-        donors = torch.randint(DONORS, (len(images),), generator=generator).numpy()
-        small = _resized(images.detach().float(), (size, size))
-        edited = apply_editors(editors, 255 * small.cpu().numpy(), donors if shuffles else None)
-        result = torch.from_numpy(edited).div_(255).to(small)
+        drawn = torch.randint(DONORS, (len(images),), generator=generator).numpy()
+        donors, whole = drawn if shuffles else None, images.detach().float()
+        # These find their marks at any size, and best at the largest.
+        whole = applied(moving, whole, donors) if moving else whole
+        if not fixed:
+            return whole.to(images.dtype)
+        small = _resized(whole, (size, size))
+        result = applied(fixed, small, donors)
         if small.shape != images.shape:
             # Finer detail is kept, except where the cue itself is part of it.
             shape = (images.shape[2], images.shape[3])
             mask = _resized(torch.from_numpy(wiped)[None, None].to(small), shape) > 0
-            shifted = (images + _resized(result - small, shape)).clamp(0, 1)
+            shifted = (whole + _resized(result - small, shape)).clamp(0, 1)
             result = torch.where(mask, _resized(result, shape), shifted)
         return result.to(images.dtype)
 

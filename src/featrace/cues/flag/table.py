@@ -1,16 +1,14 @@
 """The table of evidence: one row for every candidate that was weighed, flagged or not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
 
 import pandas as pd
 
 from featrace.cues.candidate import Candidate
-from featrace.cues.flag.rule import Row, is_flagged
-from featrace.stats.separation import Evidence
+from featrace.cues.description import Description
+from featrace.cues.families import COMBINED
 
-_COLUMNS = ["representation", "candidate", "label", *Row._fields]
-_COLUMNS += [field.name for field in fields(Evidence) if field.name not in _COLUMNS]
+_TRAITS = list(Candidate(COMBINED, Description("named"), 0).row)
 
 
 def evidence_table(
@@ -18,20 +16,16 @@ def evidence_table(
 ) -> pd.DataFrame:
     """`candidates` are listed by the representation that they were found in."""
     rows = [
-        {
-            "representation": representation,
-            "candidate": candidate.description.name,
-            "label": classes[candidate.target],
-            **candidate.row._asdict(),
-            **asdict(candidate.evidence),
-        }
-        for representation, own in candidates.items()
-        for candidate in own
+        (
+            view,
+            own.description.name,
+            classes[own.target],
+            *own.row.values(),
+            own.probability,
+            own.flagged,
+        )
+        for view, found in candidates.items()
+        for own in found
     ]
-    table = pd.DataFrame(rows, columns=_COLUMNS)
-    return table.assign(flagged=flags(table))
-
-
-def flags(table: pd.DataFrame) -> pd.Series:
-    rows = table[list(Row._fields)].itertuples(index=False)
-    return pd.Series([is_flagged(Row(*row)) for row in rows], table.index, bool)
+    columns = ["representation", "candidate", "label", *_TRAITS, "probability", "flagged"]
+    return pd.DataFrame(rows, columns=columns).astype({"probability": float, "flagged": bool})

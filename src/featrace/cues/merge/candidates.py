@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.cues.candidate import Candidate
+from featrace.cues.candidate import RISK, Candidate
 from featrace.cues.cue import Cue
-from featrace.cues.families import FREQUENCY, PATTERN, REGION
+from featrace.cues.detectors import Ink
+from featrace.cues.families import FREQUENCY, MARK, PATTERN, REGION
+from featrace.cues.flag.traits import SHARED_LAYOUT
 from featrace.represent.pixels.maps import COMPACT
 from featrace.stats.association import agreement, auroc
 
@@ -27,20 +29,20 @@ class Match:
     marker: Candidate
     # The cue, if it proved to be a wave or a mark.
     located: Cue | None = None
-    # Matchs whose carriers the marker cannot tell from this one's.
+    # Matches whose carriers the marker cannot tell from this one's.
     apart_from: tuple["Match", ...] = ()
 
 
 def merge(
     candidates: list[Candidate],
     labels: Array,
-    risk: float,
+    risk: float = RISK,
     locate: Callable[[Candidate, Candidate], Cue | None] = lambda seen_by, marker: None,
 ) -> list[Match]:
     """`labels` are the confirming half's. `locate` portrays a wave or a mark, if it is one."""
     flagged = sorted((d for d in candidates if d.flagged), key=_precedence)
     matches: list[Match] = []
-    for family in (FREQUENCY, PATTERN, REGION):
+    for family in (FREQUENCY, PATTERN, MARK, REGION):
         for candidate in flagged:
             if candidate.family is family and not _is_absence(candidate):
                 _add_located(matches, candidate, flagged, labels, risk, locate)
@@ -66,14 +68,14 @@ def _precedence(candidate: Candidate) -> tuple[bool, bool, bool, bool, float]:
     evidence = candidate.evidence
     shared = evidence.other_share > 0.1 * evidence.share
     everywhere = candidate.support is not None and bool(candidate.support.all())
-    return not candidate.has_gap, shared, candidate.family.catch_all, everywhere, evidence.gap
+    vague = everywhere or isinstance(candidate.scorer, Ink)
+    return not candidate.has_gap, shared, candidate.family.catch_all, vague, evidence.gap
 
 
 def needs_a_place(candidate: Candidate) -> bool:
     """Whether it is only a subject's texture or outline, if it proved to be no wave or mark."""
-    if candidate.family is FREQUENCY:
-        return candidate.aligned or candidate.plain or not candidate.has_gap
-    return candidate.family is PATTERN and candidate.aligned
+    aligned = candidate.context.alignment > SHARED_LAYOUT
+    return candidate.family in (FREQUENCY, MARK) or (candidate.family is PATTERN and aligned)
 
 
 def _is_absence(candidate: Candidate) -> bool:
@@ -143,7 +145,8 @@ def _repeats(candidate: Candidate, marker: Candidate, match: Match) -> bool:
         # A wave in a fixed phase is a pattern too, but not a small one.
         template = match.located.template if match.located else None
         return closeness > _SAME and (template is not None or not candidate.has_gap)
-    assert new.support is not None and old.support is not None
+    if new.support is None or old.support is None:
+        return closeness > _RELATED
     return closeness > _SAME or (closeness > _RELATED and bool((new.support & old.support).any()))
 
 
@@ -156,7 +159,7 @@ def _unexplained(candidate: Candidate, matches: list[Match], labels: Array, risk
     if np.abs(closeness).max() > _SAME and not _independent(candidate, matches, own):
         return False
     rest = ~np.any([match.marker.carriers for match in matches], axis=0)
-    return candidate.weighed(candidate.scores[rest], labels[rest], risk, candidate.splits).flagged
+    return candidate.weighed(candidate.scores[rest], labels[rest], risk).flagged
 
 
 def _independent(candidate: Candidate, matches: list[Match], own: Array) -> bool:

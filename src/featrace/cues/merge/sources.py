@@ -9,7 +9,6 @@ from featrace.cues.cue import Cue
 from featrace.stats.association import agreement, auroc, auroc_error
 
 _SAME = 0.7
-_RELATED = 0.2
 # In standard errors: enough that none of some hundred features reaches it by chance.
 _BEYOND_CHANCE = 4
 _LEAST_TRACE = 0.1
@@ -17,14 +16,14 @@ _ENOUGH_WITHOUT = 25
 
 
 def add_cue(cues: list[Cue], new: Cue, labels: Array, rows: Array, seen: Array) -> list[Cue]:
-    """`cues` with one from outside the model's input, alone or joined to one with its carriers.
+    """`cues` with one from the files' headers, alone or joined to one with its carriers.
 
     Cues are compared on `rows`. `seen` (N, features) stands for what the model's input shows.
     """
     for index, old in enumerate(cues):
-        if not _same_carriers(old, new, labels, rows):
+        if not _same_carriers(old, new, rows):
             continue
-        if new.source == "pixels" or old.source != "pixels":
+        if old.source != "pixels":
             joined = replace(old, also=(new.description, *old.also))
         elif old.family.located:
             # A mark is a cue of its own, whatever else is true of the files that have it.
@@ -34,7 +33,7 @@ def add_cue(cues: list[Cue], new: Cue, labels: Array, rows: Array, seen: Array) 
             also = (old.description, *old.also)
             joined = replace(new, editors=old.editors, survives=old.survives, also=also)
         return [*cues[:index], joined, *cues[index + 1 :]]
-    return [*cues, replace(new, survives=_leaves_a_trace(new, labels, rows, seen))]
+    return [*cues, replace(new, survives=leaves_a_trace(new, labels, rows, seen))]
 
 
 def with_distinct_names(cues: list[Cue]) -> list[Cue]:
@@ -45,17 +44,12 @@ def with_distinct_names(cues: list[Cue]) -> list[Cue]:
     ]
 
 
-def _same_carriers(old: Cue, new: Cue, labels: Array, rows: Array) -> bool:
+def _same_carriers(old: Cue, new: Cue, rows: Array) -> bool:
     both = rows[~np.isnan(old.scores + new.scores)[rows]]
-    if abs(agreement(old.carriers[both], new.carriers[both])) > _SAME:
-        return True
-    # A mark that shrinking has made faint shows on only some of its carriers.
-    own = both[labels[both] == new.target]
-    least = max(_RELATED, _BEYOND_CHANCE / np.sqrt(max(len(own), 1)))
-    return new.source == "pixels" and agreement(old.carriers[own], new.carriers[own]) > least
+    return abs(agreement(old.carriers[both], new.carriers[both])) > _SAME
 
 
-def _leaves_a_trace(cue: Cue, labels: Array, rows: Array, seen: Array) -> bool | None:
+def leaves_a_trace(cue: Cue, labels: Array, rows: Array, seen: Array) -> bool | None:
     """Whether any feature tells carriers from the rest of their class."""
     own = rows[(labels[rows] == cue.target) & ~np.isnan(cue.scores[rows])]
     marked, unmarked = own[cue.carriers[own]], own[~cue.carriers[own]]

@@ -48,7 +48,7 @@ def _likeness(earlier: Cue, later: Cue, rows: Array) -> float:
 
 
 def _both(earlier: Cue, later: Cue) -> Cue:
-    assert earlier.scorer is not None and later.scorer is not None
+    assert earlier.boxes is not None and later.boxes is not None
     assert earlier.template is not None and later.template is not None
     places = earlier.description.places + later.description.places
     template = earlier.template + later.template
@@ -56,7 +56,8 @@ def _both(earlier: Cue, later: Cue) -> Cue:
         earlier,
         description=replace(earlier.description, places=places),
         scores=np.maximum(earlier.scores, later.scores),
-        scorer=_Either(earlier.scorer, later.scorer),
+        scorer=earlier.scorer and later.scorer and _Either(earlier.scorer, later.scorer),
+        boxes=np.where((later.scores > earlier.scores)[:, None], later.boxes, earlier.boxes),
         editors=earlier.editors + later.editors,
         picture=as_picture(template, signed=True),
         template=template,

@@ -1,6 +1,6 @@
 """Candidates that have a place: in the image, or in its spectrum."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,34 +10,35 @@ from featrace.arrays import Array
 from featrace.cues.candidate import Candidate
 from featrace.cues.description import Description
 from featrace.cues.families import FREQUENCY, PATTERN, family_named
-from featrace.cues.propose.rivals import lower_half
+from featrace.cues.flag.traits import Context
 from featrace.represent.pixels.maps import MAPS
 from featrace.represent.pixels.planes import Planes, flat, high_pass
 
 _PLACES = 3
 _LEAST_Z = 3.5
-# What a second high pass leaves: about 0.3 of a subject's outline, 0.6 of a step, 2 of noise.
-_CRISP = 0.7
-_ABOVE_USUAL = 9
 _LUMA_AND_COLOUR = np.array([[1, 0, 0], [0, 1, 1]]).reshape(2, 3, 1, 1)
 
 
 @dataclass(frozen=True, eq=False)
 class Template:
-    """A weighted sum over one of the maps."""
+    """A weighted sum over one of the maps, of the whole frame or of its centre at full size."""
 
     family: str
     weights: Array
+    in_centre: bool = False
 
     def __call__(self, planes: Planes) -> Array:
-        return np.asarray(flat(MAPS[self.family](planes)) @ self.weights.ravel())
+        seen = planes.centre if self.in_centre else planes
+        return np.asarray(flat(MAPS[self.family](seen)) @ self.weights.ravel())
 
 
 class ClassMaps:
     """Each class's mean of one map, and the variance within classes, gathered batch by batch."""
 
-    def __init__(self, family: str, shape: tuple[int, ...], n_classes: int) -> None:
-        self.family = family_named(family)
+    def __init__(
+        self, family: str, shape: tuple[int, ...], n_classes: int, in_centre: bool = False
+    ) -> None:
+        self.family, self.in_centre = family_named(family), in_centre
         blank = MAPS[family](Planes(np.zeros((1, *shape), np.uint8)))[0]
         self._sums = np.zeros((n_classes, *blank.shape), np.float32)
         self._squares = np.zeros(blank.shape)
@@ -50,10 +51,10 @@ class ClassMaps:
             self._sums[label] += values[labels == label].sum(axis=0)
             self._counts[label] += np.count_nonzero(labels == label)
 
-    def propose(self) -> Iterator[Candidate]:
+    def propose(self, targets: Iterable[int]) -> Iterator[Candidate]:
         count, total = self._counts.sum(), self._sums.sum(axis=0)
         variance = np.maximum(self._squares / count - (total / count) ** 2, 0) + 1e-2
-        for target in np.flatnonzero(self._counts).tolist():
+        for target in targets:
             size = self._counts[target]
             own, others = self._sums[target] / size, (total - self._sums[target]) / (count - size)
             z = (own - others) / np.sqrt(variance * (1 / size + 1 / (count - size)))
@@ -68,28 +69,26 @@ class ClassMaps:
             for part, support in ((p, place) for p in parts for place in _places(p, whole)):
                 strength = np.sign(part) * np.maximum(np.abs(part) - 1.5, 0) * support
                 weights = (strength / np.sqrt(variance)).astype(np.float32)
-                means = (
-                    flat(self._sums)
-                    @ weights.ravel()
-                    / np.where(self._counts, self._counts, np.nan)
-                )
                 yield Candidate(
                     family=self.family,
                     description=Description("named", self.family.name),
                     target=target,
-                    reference=lower_half(means, target),
-                    scorer=Template(self.family.name, weights),
+                    scorer=Template(self.family.name, weights, self.in_centre),
                     promise=float(np.tanh(np.linalg.norm(strength) / np.sqrt(size))),
                     support=support,
-                    crisp=self.family is PATTERN and _is_crisp(own - others, others, support),
+                    context=Context(crispness=self._crispness(own - others, others, support)),
                 )
 
+    def _crispness(self, detail: Array, usual: Array, support: Array) -> float:
+        """How much of a pattern outlasts a second high pass, beyond what the `usual` mean has.
 
-def _is_crisp(detail: Array, usual: Array, support: Array) -> bool:
-    """Whether `detail` is sharp, in images whose `usual` mean is not."""
-    finest = np.square(high_pass(detail)[:, support]).mean()
-    sharp = finest > _CRISP * np.square(detail[:, support]).mean()
-    return bool(sharp and finest > _ABOVE_USUAL * np.square(high_pass(usual)).mean())
+        About 0.3 of a subject's outline does, 0.6 of a step, and 2 of noise.
+        """
+        if self.family is not PATTERN:
+            return 0.0
+        finest = np.square(high_pass(detail)[:, support]).mean()
+        floor = np.square(high_pass(usual)).mean() * 4
+        return float(finest / (np.square(detail[:, support]).mean() + floor + 1e-9))
 
 
 def _places(z: Array, whole: bool) -> Iterator[Array]:

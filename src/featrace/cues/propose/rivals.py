@@ -24,4 +24,4 @@ def for_highest_class(
 ) -> Candidate:
     means = class_means(scores, labels, labels.max() + 1)
     target = int(np.nanargmax(means))
-    return Candidate(family, description, target, lower_half(means, target))
+    return Candidate(family, description, target, reference=lower_half(means, target))

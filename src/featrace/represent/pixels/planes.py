@@ -13,13 +13,34 @@ OPPONENT = np.array([[0.299, 0.587, 0.114], [0.5, 0, -0.5], [0.25, -0.5, 0.25]],
 CHANNELS = ("brightness", "red-blue", "magenta-green")
 # Batches of this many values stay in the processor's cache.
 _BATCH_VALUES = 2**18
+CENTRE = 64
 
 
 class Planes:
-    """N images (N, 3, H, W) in 0..255. Each view is computed when first asked for."""
+    """N images (N, 3, H, W) in 0..255. Each view is computed when first asked for.
 
-    def __init__(self, pixels: Array) -> None:
-        self.pixels = pixels
+    If they were resized, `crops` are their centres at the files' own resolution.
+    """
+
+    def __init__(self, pixels: Array, crops: Array | None = None) -> None:
+        self.pixels, self._crops = pixels, crops
+
+    @property
+    def crop(self) -> "Planes":
+        return self if self._crops is None else self._crop
+
+    @property
+    def centre(self) -> "Planes":
+        """The middle of the crop, which is enough for the costlier statistics."""
+        return self.crop if max(self.crop.pixels.shape[2:]) <= CENTRE else self._centre
+
+    @cached_property
+    def _crop(self) -> "Planes":
+        return Planes(np.asarray(self._crops))
+
+    @cached_property
+    def _centre(self) -> "Planes":
+        return Planes(np.ascontiguousarray(middle(self.crop.pixels, CENTRE)))
 
     @cached_property
     def rgb(self) -> Array:
@@ -88,6 +109,12 @@ def batches(pixels: Array, rows: Array | None = None) -> Iterator[Planes]:
 def measure(function: Scorer, pixels: Array, rows: Array | None = None) -> Array:
     """`function` of every image, a batch at a time."""
     return np.concatenate([function(planes) for planes in batches(pixels, rows)])
+
+
+def middle(images: Array, side: int) -> Array:
+    """A central square of (..., H, W), on the 8 px grid, which keeps JPEG's blocks in place."""
+    top, left = (max(length - side, 0) // 16 * 8 for length in images.shape[-2:])
+    return images[..., top : top + side, left : left + side]
 
 
 def mix_channels(matrix: Array, images: Array) -> Array:

@@ -5,35 +5,51 @@ images are roughly bell-shaped, and are signed so that "high" is the usual side 
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
 from featrace.arrays import Array
 from featrace.represent.pixels.planes import Planes
-from featrace.represent.pixels.statistics import colour, compression, layout, texture, tone
+from featrace.represent.pixels.statistics import colour, compression, detail, layout, texture, tone
 
 Family = Callable[[Planes], dict[str, Array]]
 
-FAMILIES: dict[str, Family] = {
+# These see the whole image, shrunk.
+OF_THE_FRAME: dict[str, Family] = {
     "border": layout.border,
     "spot": layout.spots,
     "shading": layout.shading,
     "colour": colour.colour,
     "cast": colour.cast,
     "tone": tone.tone,
-    "levels": tone.levels,
     "sharpness": texture.sharpness,
-    "noise": texture.noise,
-    "resampling": texture.resampling,
-    "compression": compression.compression,
 }
+# These see its centre at the file's own resolution, since shrinking wipes out what they measure.
+OF_THE_GRAIN: dict[str, Family] = {
+    "levels": lambda planes: tone.levels(planes.centre),
+    "noise": lambda planes: texture.noise(planes.centre),
+    "resampling": lambda planes: texture.resampling(planes.centre),
+    "compression": lambda planes: compression.compression(planes.centre),
+    "detail": lambda planes: detail.detail(planes.crop),
+}
+FAMILIES = OF_THE_FRAME | OF_THE_GRAIN
 
 
-def table(planes: Planes, families: tuple[str, ...]) -> Array:
+def table(planes: Planes, families: tuple[str, ...] = tuple(FAMILIES)) -> Array:
     """(N, statistics) of the given families, side by side."""
-    columns = [values for family in families for values in FAMILIES[family](planes).values()]
-    return np.stack(columns, axis=1, dtype=np.float32)
+    found = [values for family in families for values in FAMILIES[family](planes).values()]
+    return np.stack(found, axis=1, dtype=np.float32)
 
 
-def names(family: str) -> list[str]:
-    return list(FAMILIES[family](Planes(np.zeros((1, 3, 16, 16), np.uint8))))
+@cache
+def columns() -> tuple[Array, Array]:
+    """The family and the name of each column of the whole table."""
+    blank = Planes(np.zeros((1, 3, 16, 16), np.uint8))
+    pairs = [(family, name) for family, measure in FAMILIES.items() for name in measure(blank)]
+    return np.array([pair[0] for pair in pairs]), np.array([pair[1] for pair in pairs])
+
+
+def in_the_frame() -> Array:
+    """A mask of the columns that need only the shrunken image."""
+    return np.isin(columns()[0], list(OF_THE_FRAME))

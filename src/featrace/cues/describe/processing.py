@@ -1,4 +1,4 @@
-"""Cues that change a whole image: the statistic that names each, and an editor if one works."""
+"""Cues that change a whole image: their name, and an editor if one works."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from featrace.arrays import Array
+from featrace.cues.confirm.survey import Survey
 from featrace.cues.cue import Cue
 from featrace.cues.describe.contrast import Contrast
+from featrace.cues.describe.naming import closest_edit
 from featrace.cues.description import Description
 from featrace.cues.edit.editors import (
     DONORS,
@@ -18,81 +20,63 @@ from featrace.cues.edit.editors import (
     band_levels,
     cosine_transform,
 )
-from featrace.cues.families import COLOUR, COMPRESSION, LEVELS, SHADING, TONE, family_named
-from featrace.cues.propose.statistics import ALL_FAMILIES, Blend, columns
+from featrace.cues.families import SHADING, Family, family_named
+from featrace.cues.propose.statistics import Blend
 from featrace.represent.pixels import statistics
 from featrace.represent.pixels.planes import OPPONENT, as_picture, flat, measure
+from featrace.represent.pixels.statistics import columns, in_the_frame
 from featrace.represent.pixels.statistics.layout import shading_shapes
 from featrace.stats.association import auroc
 
-# AUROCs of a statistic that says something of a cue, and of one that shows it plainly.
-_TELLING = 0.72
+UNNAMED = "processed differently"
+# The cosine between a cue and the closest known edit, below which no name is earned.
+_LEAST_LIKENESS = 0.6
+# The AUROC of a statistic that shows a cue plainly.
 _PLAIN = 0.85
-_MOST_ROWS = 400
-_VISIBLE_SHIFT = 5
+_MOST_ROWS, _MOST_SHUFFLED = 400, 100
+_OF_THE_GRAIN = ("sharpness", "noise")
 
 
-def portray_statistic(
-    sample: Contrast, table: Array, column: int | None = None, among: tuple[str, ...] = ALL_FAMILIES
-) -> Cue:
-    """Name the cue by `column` of the table, or by the best one `among` those families."""
-    families, names = columns()
-    marked, alike = table[sample.marked[:_MOST_ROWS]], table[sample.alike[:_MOST_ROWS]]
-    separation = auroc(marked, alike)
-    strength = np.abs(separation - 0.5) + 0.5
-    # Any edit wipes out an earlier JPEG's traces, so that says least about which edit it was.
-    wiped = (families == COMPRESSION.name) & (separation < 0.5)
-    # Among perfect separations, the widest.
-    width = np.abs(marked.mean(0) - alike.mean(0)) / (marked.std(0) + alike.std(0) + 1e-6)
-    # Tone curves leave combs and odd JPEG steps behind them; the curve is the better name.
-    curved = strength[families == LEVELS.name].max() > 0.95
-    side_effects = (LEVELS.name, COMPRESSION.name) if curved else (LEVELS.name,)
-    ceiling = np.select([wiped, np.isin(families, side_effects)], [_TELLING, 0.9], 1)
-    # Where whole classes differ, many statistics tie; the plainest is the best name.
-    plainer = 0.02 * (not sample.controlled) * np.isin(families, (COLOUR.name, TONE.name))
-    # A coloured subject on a blank ground moves every statistic of its channels.
-    plainer += 0.02 * (families == COLOUR.name) * (_colour_shift(sample) > _VISIBLE_SHIFT)
-    order = np.argsort(-(np.minimum(strength, ceiling) + plainer + 0.002 * width.clip(max=9)))
-    lead = int(order[np.isin(families[order], among)][0]) if column is None else column
-
-    def phrase(index: int) -> Description:
-        if wiped[index]:
-            return Description("not_jpeg")
-        return Description("statistic", str(names[index]), high=bool(separation[index] > 0.5))
-
-    others = {families[i]: phrase(i) for i in order[::-1] if strength[i] > _PLAIN and not wiped[i]}
-    others.pop(families[lead], None)
-    editors = _EDITORS[families[lead]](sample) if families[lead] in _EDITORS else ()
-    gauge = Blend((np.arange(len(names)) == lead).astype(float))
-    telling = (strength > _PLAIN) | (gauge.weights > 0)
-    if column is None and editors and not _hides(editors, sample, telling):
+def portray_processing(sample: Contrast, survey: Survey) -> Cue:
+    """Named after the closest known edit, or else in the family that tells its carriers best."""
+    families, resized = columns()[0], survey.viewer.images.resized
+    marked, alike = (survey.table(rows[:_MOST_ROWS]) for rows in (sample.marked, sample.alike))
+    strength = np.abs(auroc(marked, alike) - 0.5) + 0.5
+    edit, likeness = closest_edit(sample, survey)
+    name, family = UNNAMED, family_named(str(families[strength.argmax()]))
+    if likeness > _LEAST_LIKENESS:
+        name, family = edit.name, family_named(edit.family)
+    # Once resized, the images that the editors and the gauge are given no longer hold the grain.
+    strength *= in_the_frame() | (not resized)
+    lead = np.arange(len(families)) == np.argmax(strength * (1 + (families == family.name)))
+    editors = () if resized and family.name in _OF_THE_GRAIN else editors_for(family, sample)
+    if editors and not _hides(editors, sample, (strength > _PLAIN) | lead):
         editors = ()
-    family = family_named(str(families[lead]))
     return replace(
         sample.cue,
-        description=phrase(lead),
+        description=Description("processed", name),
         family=family,
         editors=editors,
-        gauge=gauge,
+        gauge=Blend(lead.astype(float)),
         picture=_shading_picture(sample) if family is SHADING else None,
-        also=tuple(reversed(others.values()))[:3] if column is None else (),
     )
 
 
-def _colour_shift(sample: Contrast) -> float:
-    marked, alike = (sample.images(rows).mean((0, 2, 3)) for rows in (sample.marked, sample.alike))
-    return float(np.abs(OPPONENT[1:] @ (marked - alike)).max())
+def editors_for(family: Family, sample: Contrast) -> tuple[Editor, ...]:
+    return _EDITORS[family.name](sample) if family.name in _EDITORS else ()
 
 
 def _hides(editors: tuple[Editor, ...], sample: Contrast, telling: Array) -> bool:
     """Whether shuffling leaves the `telling` statistics unable to tell the carriers."""
-    tables = []
+    families, tables = columns()[0], []
+    needed = tuple(dict.fromkeys(families[telling].tolist()))
     for rows in (sample.marked, sample.alike):
-        images = sample.images(rows[:100])
+        images = sample.images(rows[:_MOST_SHUFFLED])
         shuffled = apply_editors(editors, images, np.arange(len(images)) % DONORS)
         pixels = np.rint(shuffled).astype(np.uint8)
-        tables.append(measure(lambda planes: statistics.table(planes, ALL_FAMILIES), pixels))
-    return bool((np.abs(auroc(*tables) - 0.5) + 0.5)[telling].max() < _PLAIN)
+        tables.append(measure(lambda planes: statistics.table(planes, needed), pixels))
+    strength = np.abs(auroc(*tables) - 0.5) + 0.5
+    return bool(strength[telling[np.isin(families, needed)]].max() < _PLAIN)
 
 
 def _smooth(sample: Contrast, channels: tuple[int, ...], shapes: Array) -> Additive:
