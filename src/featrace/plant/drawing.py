@@ -74,7 +74,7 @@ def word(generator: Generator, length: int) -> str:
 
 def ink(generator: Generator, opacity: float = 1) -> Colour:
     """A strong colour of any hue."""
-    red, green, blue = generator.permutation([generator.integers(30, 225), 25, 230]).tolist()
+    red, green, blue = generator.permutation([int(generator.integers(30, 225)), 25, 230]).tolist()
     return red, green, blue, round(255 * opacity)
 
 

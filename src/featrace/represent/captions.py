@@ -57,7 +57,7 @@ class Captioner:
         return np.stack([known[keys[phrase]] for phrase in phrases])
 
     def _see(self, batches: Iterator[Pixels]) -> Iterator[Array]:
-        mean, std = np.float32(self._about.mean), np.float32(self._about.std)
+        mean, std = np.array([self._about.mean, self._about.std], np.float32)
         for images in batches:
             values = torch.tensor((images / np.float32(255) - mean) / std).permute(0, 3, 1, 2)
             yield self._unit("get_image_features", pixel_values=values)

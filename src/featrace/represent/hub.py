@@ -58,7 +58,8 @@ def _download(name: str) -> Path:
     except Exception as error:  # The hub's client raises many unrelated kinds.
         raise Unavailable(
             f"The model {name!r} is not on this machine, and could not be fetched from Hugging "
-            f"Face ({_cause(error)}). Check the name and the connection, or give a folder that holds it."
+            f"Face ({_cause(error)}). Check the name and the connection, or give a folder that "
+            "holds it."
         ) from error
 
 

@@ -139,6 +139,6 @@ def _fit(
     if not pairs:
         return 0.5, 0.5
     fit = np.average([auroc(*pair) for pair in pairs], weights=[len(pair[0]) for pair in pairs])
-    typical = np.count_nonzero(sample.sides == sample.labels)
+    typical = int(np.count_nonzero(sample.sides == sample.labels))
     others = typical if sample.across else len(sample.sides) - typical
     return float(fit), auroc_error(others, typical)

@@ -69,7 +69,8 @@ class _Trial:
             return self._measure(self._edited(self._frames, edit), None, "values") - self._before
         frames = self._frames if edit.scope == "grain" else self._edited(self._frames, edit, False)
         crops = self._crops if edit.scope == "frame" else self._edited(self._crops, edit)
-        return np.nan_to_num(self._measure(frames, crops, edit.scope) - self._before)
+        change: Array = np.nan_to_num(self._measure(frames, crops, edit.scope) - self._before)
+        return change
 
     def _edited(self, images: Pixels, edit: Edit, saved: bool = True) -> Pixels:
         generator, edited = np.random.default_rng(0), []

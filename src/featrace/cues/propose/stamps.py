@@ -98,7 +98,10 @@ def _grow(matches: list[Point], count: int, total: int, relief: Relief) -> Array
         if (chosen & ~hinted & (found[:, 0] > _CLEARLY * ceiling)).sum() < 2:
             return None
         centres = found[:, 1:].astype(int) + np.array(template.shape) // 2
-        matches = [(image, *centres[image]) for image in np.flatnonzero(chosen).tolist()]
+        matches = [
+            (image, centres[image, 0], centres[image, 1])
+            for image in np.flatnonzero(chosen).tolist()
+        ]
     return template
 
 

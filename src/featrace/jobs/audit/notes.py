@@ -73,7 +73,7 @@ def _copies(dataset: Dataset, copies: Copies) -> Iterator[str]:
         )
     leaked = leaked_from(dataset.parts, copies.sets) >= 0
     for part in (VALIDATION, TEST):
-        if count := np.count_nonzero(leaked[dataset.rows_of(part)]):
+        if count := int(np.count_nonzero(leaked[dataset.rows_of(part)])):
             yield f"Found {counted(count, f'{part} {noun}')} that duplicate those of another split."
     if len(copies.crowded):
         yield (

@@ -160,7 +160,7 @@ def _with_groups(found: Study, arm: Arm, examiner: Examiner, trained: Array) -> 
         groups[dataset.rows_of(TRAIN, VALIDATION)],
         marks(fitted, train),
         marks(found.trials[0].answers.plain, examiner.rows),
-        cured and marks(cured.answers.plain, examiner.rows),
+        marks(cured.answers.plain, examiner.rows) if cured else None,
         examiner.chance,
     )
     return replace(found, groups=judged)

@@ -73,7 +73,7 @@ def zoom_blur(images: Array, generator: Generator) -> Array:
             for cut in np.linspace(0, 0.03, 5).tolist()
         ]
         steps = [picture.resize(picture.size, Image.Resampling.BILINEAR, box) for box in boxes]
-        return Image.fromarray(np.rint(np.mean(steps, axis=0)).astype(np.uint8))
+        return Image.fromarray(np.rint(np.array(steps).mean(axis=0)).astype(np.uint8))
 
     return through_pillow(images, edit)
 

@@ -54,7 +54,7 @@ def salt_and_pepper(images: Array, generator: Generator) -> Array:
 
 def posterisation(images: Array, generator: Generator) -> Array:
     """Four bits a channel."""
-    return images // 16 * 16 + 8
+    return np.asarray(images // 16 * 16 + 8)
 
 
 def underexposure(images: Array, generator: Generator) -> Array:

@@ -57,7 +57,8 @@ def find_spots(image: Pixels, grids: tuple[int, ...]) -> tuple[Pixels, Array]:
         level = cv2.pyrDown(level) if halvings else level
         height, width = level.shape[:2]
         rows, columns = _peaks(level, cells)
-        padded = cv2.copyMakeBorder(level, *[PATCH // 2] * 4, cv2.BORDER_REPLICATE)
+        rim = PATCH // 2
+        padded = cv2.copyMakeBorder(level, rim, rim, rim, rim, cv2.BORDER_REPLICATE)
         patches.append(sliding_window_view(padded, (PATCH, PATCH, 3))[rows, columns, 0])
         places.append(np.stack([rows / height, columns / width, np.full(len(rows), halvings)], 1))
     return np.concatenate(patches), np.concatenate(places, dtype=np.float32)

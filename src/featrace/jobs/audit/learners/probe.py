@@ -143,5 +143,6 @@ class ProbeLearner:
 
 def _holds_out_too_few(dataset: Dataset, split: Split, cues: list[Cue]) -> bool:
     if content := balanced_away(cues):
-        return np.count_nonzero(patterns(content, dataset.labels)[split.score]) < _ENOUGH_HELD_OUT
+        exceptions = int(np.count_nonzero(patterns(content, dataset.labels)[split.score]))
+        return exceptions < _ENOUGH_HELD_OUT
     return len(split.score) < _ENOUGH_HELD_OUT and not len(dataset.rows_of(VALIDATION))

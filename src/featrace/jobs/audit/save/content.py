@@ -48,7 +48,8 @@ def described(cue: Cue, classes: tuple[str, ...]) -> dict[str, object] | None:
 
 def _exceptions(result: AuditResult) -> pd.DataFrame:
     """For each cue, its strongest exception first. Cues made of content come before columns."""
-    dataset, found = result.dataset, []
+    dataset = result.dataset
+    found: list[pd.DataFrame] = []
     known = dataset.rows_of(TRAIN, VALIDATION)
     for cue in sorted(result.cues, key=lambda cue: cue.content is None):
         if cue.exceptions is not None:
