@@ -2,7 +2,9 @@
 
 A class is judged by its likeliest candidate, so the fit is too (multiple-instance learning). The
 candidates that match a planted cue are a positive bag. Those of a class with nothing planted are a
-negative one. The line for the flag is drawn on scores from fits that left each domain out.
+negative one. The line for the flag is drawn on scores from fits that left each draw out. Scores
+from fits that left each domain out are printed too. They do not set the line, since some domains
+are the only one of their kind: a fit without the steel has seen no texture, and ours has.
 """
 
 import argparse
@@ -17,7 +19,7 @@ from scipy import optimize, special
 from featrace.cues.flag import model
 
 # Terms whose direction is known are held to it, which keeps the model readable.
-FOR = ("gap", "class falls", "excess", "ratio", "effect", "sameness", "crispness")
+FOR = ("gap", "class falls", "excess", "only", "effect", "sameness", "crispness")
 AGAINST = ("rest unlike", "broadly", "other pictures", "aligned")
 LOCATED_BY = {
     **dict.fromkeys(("row", "patch", "faint_patch", "watermark", "frame"), "pattern"),
@@ -85,13 +87,17 @@ def _arrays(rows: pd.DataFrame) -> dict[str, np.ndarray]:
     return {name: column.to_numpy() for name, column in rows.items()}
 
 
-def left_out(rows: pd.DataFrame) -> pd.Series:
-    """Each row's probability, from a fit without its domain."""
+def left_out(rows: pd.DataFrame, by: str) -> pd.DataFrame:
+    """For each line, the cues found and the false alarms, by fits without each value of `by`."""
     parts = [
-        pd.Series(model.log_odds(_arrays(own), fit(rows[rows["domain"] != domain])), own.index)
-        for domain, own in rows.groupby("domain")
+        pd.Series(model.log_odds(_arrays(own), fit(rows[rows[by] != value])), own.index)
+        for value, own in rows.groupby(by)
     ]
-    return special.expit(pd.concat(parts))
+    rows = rows.assign(probability=special.expit(pd.concat(parts)))
+    alarms = rows[~rows["truth"]].groupby("draw")["probability"].max()
+    found = rows[rows["truth"] & ~rows["alone"]].groupby("bag")["probability"].max()
+    counts = [((found >= line).sum(), (alarms >= line).sum()) for line in LINES]
+    return pd.DataFrame(counts, LINES, ["found", "alarms"])
 
 
 def main() -> None:
@@ -101,16 +107,11 @@ def main() -> None:
     options = parser.parse_args()
     table = scan_evidence.collect(options.folder, options.draws)
     rows = bags(table)
-    rows["probability"] = left_out(rows)
-    alarms = rows[~rows["truth"]].groupby("draw")["probability"].max()
-    found = rows[rows["truth"] & ~rows["alone"]].groupby("bag")["probability"].max()
     planted = table[table["kind"] != ""].groupby(["draw", "kind", "planted_share"]).ngroups
-    print(
-        f"{planted} planted sets, {len(found)} with a matching candidate; {len(alarms)} unplanted"
-    )
-    for line in LINES:
-        print(f"From {line:.2f}: {(found >= line).sum()} found, {(alarms >= line).sum()} alarms")
-    line = next((line for line in LINES if (alarms >= line).mean() <= FALSE_ALARMS), LINES[-1])
+    unplanted = table["draw"].nunique()
+    counts = pd.concat({by: left_out(rows, by) for by in ("draw", "domain")}, axis=1)
+    print(f"Of {planted} planted sets and {unplanted} unplanted, leaving out each:\n{counts}")
+    line = min(LINES[counts["draw", "alarms"] <= FALSE_ALARMS * unplanted], default=LINES[-1])
     text = json.dumps({"flagged_from": float(line), "weights": fit(rows)}, indent=2)
     Path(model.__file__).with_name("weights.json").write_text(text + "\n", encoding="utf-8")
     print(text)

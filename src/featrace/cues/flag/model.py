@@ -22,6 +22,7 @@ DOUBTFUL = FLAGGED / 2
 
 _OF_LIGHT = ("colour", "cast", "tone", "shading")
 _OF_GRAIN = ("noise", "resampling", "compression", "detail", "sharpness")
+_CHANGE_THE_LAYOUT = ("border", "shading")
 # A cut explains this share of a bell curve's variance.
 _BELL = 0.64
 
@@ -35,26 +36,24 @@ def terms(rows: Mapping[str, Array]) -> dict[str, Array]:
     # Nothing cancels the subject where all of a class has the cue, or the rest scores high too.
     whole = np.maximum((rows["share"] - 0.85) / 0.1, rows["rest"] - 1.2).clip(0, 1)
     effect, aligned = np.clip(rows["effect"], 0, 3), np.clip(rows["alignment"] / 0.5, 0, 1)
-    content, plainness = (
-        5 * np.clip(rows["content"], 0, 0.6),
-        3 * np.clip(rows["plainness"], 0, 1.5),
-    )
+    content = 5 * np.clip(rows["content"], 0, 0.6) * ~np.isin(family, _CHANGE_THE_LAYOUT)
+    plainness = 3 * np.clip(rows["plainness"], 0, 1.5)
+    # Half a carrier is added, since among few images none may be elsewhere by chance.
+    elsewhere = (rows["other_share"] + 0.5 / rows["size"].clip(1)) / rows["share"].clip(0.001)
     clarity = np.clip((rows["clarity"] - _BELL) / 0.1, 0, 4)
     return {
         "constant": np.ones(len(family)),
-        "gap within the class": _depth(rows["inner_gap"]),
         "gap between the classes": _depth(rows["outer_gap"]),
         "class falls in two": clarity,
         "class falls cleanly in two": np.maximum(clarity - 2.5, 0) * 3,
         "excess of carriers": np.log(np.clip(rows["excess"], 0.005, 0.2) / 0.2),
-        "ratio of carriers": np.log(np.clip(rows["ratio"], 0.5, 30)),
+        "carriers are in one class only": -np.log(np.clip(elsewhere / 0.3, 1 / 30, 1)),
         "rest unlike the other classes": np.clip(rows["rest"], 0, 1.5),
         "carriers differ broadly": 3 * np.clip(rows["breadth"], 0, 1),
         "carriers are other pictures": content,
         "classes differ broadly": plainness,
         "subjects aligned": aligned,
         "on a whole class": 3 * whole,
-        "on a whole class of aligned subjects": 3 * whole * aligned,
         "on a whole class that differs broadly": whole * plainness,
         "on a whole class, of grain": 3 * whole * np.isin(family, _OF_GRAIN),
         "of light or colour": np.isin(family, _OF_LIGHT),
