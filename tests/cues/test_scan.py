@@ -255,7 +255,7 @@ def test_the_flag_is_a_function_of_the_table_of_evidence(pair):
 
     np.testing.assert_allclose(chances(), table["probability"])
     assert found.cues[0].probability in table["probability"].tolist()
-    assert chances(inner_gap=3.0, outer_gap=3.0, clarity=0.64, effect=0.0).max() < FLAGGED
+    assert chances(outer_gap=3.0, clarity=0.64, effect=0.0, crispness=0.0).max() < FLAGGED
     assert (chances(rivals=50) <= chances()).all() and (chances(content=0.6) <= chances()).all()
     assert not chances(excess=-0.01).any()
 

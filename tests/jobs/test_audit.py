@@ -57,8 +57,8 @@ def test_the_predictions_give_the_reported_accuracies(planted):
 def test_the_report_opens_and_its_snippet_runs(planted, open_report):
     text = open_report(planted.path / "report.html")
     assert text.index("taking a shortcut") < text.index("The race") < text.index("not checked")
-    assert all(words in text for words in ("Present", "Used", "Looks artificial", "not checked"))
     page = (planted.path / "report.html").read_text()
+    assert all(words in page for words in ("present in", "the model uses it", "artificial with"))
     batch = torch.rand(4, 3, 32, 32), torch.tensor([0, 1, 0, 1])
     scope = {"loader": [batch]}
     exec(html.unescape(re.search("<pre><code>(.*?)</code>", page, re.DOTALL)[1]), scope)
@@ -98,8 +98,7 @@ def test_nothing_planted_is_not_called_clean(cli, tmp_path, open_report):
 
 def test_a_cue_without_an_editor_is_costed_on_the_images_that_lack_it():
     pixels, labels = scenes((500, 500), signal=0)
-    marked = plant.inject(pixels, "moving_patch", plant.choose(labels, 1, 0.7))
-    marked = plant.inject(marked, "moving_patch", plant.choose(labels, 1, 0.7), seed=1)
+    marked = plant.inject(pixels, "dithering", plant.choose(labels, 1, 0.7))
     run = featrace.audit(marked, labels, epochs=8, remedies=["skip_carriers"])
     cue, (low, high) = run["cues"][0], run["estimated_clean_accuracy"]
     assert cue["flagged"] and not cue["can_shuffle"] and cue["used"] == "yes"
@@ -110,7 +109,7 @@ def test_a_cue_without_an_editor_is_costed_on_the_images_that_lack_it():
 def test_a_cue_on_a_whole_class_without_an_editor_leaves_the_cost_undetermined():
     pixels, labels = scenes((150, 150), signal=2)
     run = featrace.audit(
-        plant.inject(pixels, "jpeg", labels == 1), labels, epochs=6, remedies=["none"]
+        plant.inject(pixels, "nearest_resize", labels == 1), labels, epochs=6, remedies=["none"]
     )
     assert run["cues"][0]["reliance"] is None and run["estimated_clean_accuracy"][0] == 0.5
     assert "undetermined" in render_text(run)
@@ -219,7 +218,7 @@ def test_users_own_cue_and_augmentation_from_the_command_line(cli, tmp_path):
     own = ("--cue", "mine.py:sky", "--cue", "mine.py:swap_sky", "--augmentation", "mine.py:darken")
     summary = cli("audit", "images", *own, "--epochs", 8, "--remedies", "none", "--json").summary
     cues = by_name(summary["cues"])
-    assert cues["sky"]["share"] == pytest.approx({"a": 0, "b": 1}, abs=0.05)
+    assert cues["sky"]["share"] == pytest.approx({"a": 0, "b": 1}, abs=0.1)  # They overlap.
     assert cues["swap_sky"]["reliance"] > 0.25
     assert by_name(summary["remedies"]).keys() == {"none", "darken"}
 

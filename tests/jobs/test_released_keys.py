@@ -41,7 +41,7 @@ def tracker():
 def keys(value, path=()):
     """The path to every key. The items of a list share one."""
     if isinstance(value, list):
-        return {key for item in value for key in keys(item, path)}
+        return {path}.union(*(keys(item, path) for item in value))
     if isinstance(value, dict):
         return {path}.union(*(keys(item, (*path, name)) for name, item in value.items()))
     return {path}

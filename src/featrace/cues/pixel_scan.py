@@ -8,11 +8,21 @@ import numpy as np
 from featrace.arrays import Array
 from featrace.cues.candidate import Candidate
 from featrace.cues.confirm.survey import Survey
-from featrace.cues.cue import Cue
+from featrace.cues.cue import WHOLE_CLASS, Cue
 from featrace.cues.describe.marks import portray_hidden_mark
 from featrace.cues.describe.moving import finds_its_marks, outlasts_shrinking
 from featrace.cues.describe.portrayer import Portrayer
-from featrace.cues.families import FREQUENCY, MARK, PATTERN, Family
+from featrace.cues.families import (
+    CAST,
+    COLOUR,
+    COMPRESSION,
+    FREQUENCY,
+    LEVELS,
+    MARK,
+    PATTERN,
+    TONE,
+    Family,
+)
 from featrace.cues.merge.candidates import Match, merge
 from featrace.cues.merge.sources import leaves_a_trace
 from featrace.cues.merge.twins import join_twins
@@ -36,6 +46,8 @@ def flagged_cues(portrayer: Portrayer, sight: Sight) -> list[Cue]:
         if cue.family is MARK or survey.reads_the_files(match.seen_by):
             cue = _beyond_the_small_image(cue, survey, sight)
         probability = max(match.seen_by.probability or 0, match.marker.probability or 0)
+        if _may_be_the_subject(cue, match.marker):
+            cue = replace(cue, looks="undetermined", doubt="subject")
         cues.append(replace(cue, probability=probability))
     return [in_the_files(cue, survey.viewer.images) for cue in join_twins(cues, survey.rows)]
 
@@ -75,6 +87,12 @@ def _portrait(match: Match, portrayer: Portrayer) -> Cue:
     if cue is None and portrayer.survey.is_aligned:
         cue = portray_hidden_mark(portrayer.contrast(marker))
     return cue or portrayer.as_presence(marker, *(other.marker for other in match.apart_from))
+
+
+def _may_be_the_subject(cue: Cue, marker: Candidate) -> bool:
+    """Night against day, or ripe against green: light and colour may be what defines a class."""
+    of_light, traced = cue.family in (TONE, COLOUR, CAST), marker.family in (COMPRESSION, LEVELS)
+    return of_light and not traced and marker.evidence.share > WHOLE_CLASS
 
 
 def _located_by(family: Family, marker: Candidate, portrayer: Portrayer) -> Cue | None:

@@ -153,7 +153,8 @@ def _packed(arrays: Mapping[str, Any]) -> bytes:
 
 def _complete_race(race: pd.DataFrame | None, seed: int | None) -> pd.DataFrame:
     if race is None or race.empty:
-        race = pd.DataFrame({column: [] for column in RACE_COLUMNS})
+        own = () if race is None else race.columns
+        race = pd.DataFrame({column: [] for column in (*RACE_COLUMNS, *own)})
     defaults = {"arm": "main", "seed": seed or 0}
     race = race.assign(**{key: value for key, value in defaults.items() if key not in race})
     types = {"step": float, "feature": str, "kind": str, "strength": float, "arm": str, "seed": int}

@@ -48,6 +48,9 @@ def start_cluster(n_workers):
 def dask_cluster():
     import dask
 
+    # Its defaults are lost if it is first imported inside `dask.config.set`.
+    import distributed  # noqa: F401
+
     patience = {"distributed.scheduler.allowed-failures": 1}
     with dask.config.set(patience), start_cluster(2) as started:
         family = psutil.Process().children(recursive=True)

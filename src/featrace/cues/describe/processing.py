@@ -30,7 +30,7 @@ from featrace.stats.association import auroc
 
 UNNAMED = "processed differently"
 # The cosine between a cue and the closest known edit, below which no name is earned.
-_LEAST_LIKENESS = 0.6
+_LEAST_LIKENESS = 0.55
 # The AUROC of a statistic that shows a cue plainly.
 _PLAIN = 0.85
 _MOST_ROWS, _MOST_SHUFFLED = 400, 100
