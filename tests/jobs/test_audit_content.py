@@ -125,3 +125,11 @@ def test_the_background_swap_is_trained_and_travels(tiny_backbone, learner):
 def test_a_namer_that_reads_no_text_is_refused(tiny_backbone):
     with pytest.raises(InputError, match="does not match images with text"):
         featrace.audit(*scenes([30, 30]), namer=tiny_backbone)
+
+
+def test_two_ties_make_no_group_that_one_sample_could_sway():
+    features, labels, _ = tied_embeddings([700, 700], [0.04, 0.08])
+    run = featrace.audit(embeddings=features, labels=labels)
+    assert [cue["flagged"] for cue in run["cues"]] == [True, True]
+    assert min(group["size"] for group in run["groups"]) >= 5
+    assert run["recommended"] == "rebalance"

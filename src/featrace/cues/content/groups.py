@@ -61,9 +61,14 @@ def _follows(content: Content, other: Cue, labels: Array) -> bool:
 
 
 def patterns(cues: Sequence[Cue], labels: Array) -> Array:
-    """For each sample, a bit for each cue that it goes against."""
+    """For each sample, a bit for each cue that it goes against.
+
+    Those that go against several, and are too few to be a group, count under the first.
+    """
     odd = [cue.content.odd(labels) for cue in cues if cue.content]
-    return np.asarray(sum((mask << bit for bit, mask in enumerate(odd)), np.zeros_like(labels)))
+    bits = sum((mask << bit for bit, mask in enumerate(odd)), np.zeros_like(labels))
+    _, group, sizes = np.unique(labels << len(odd) | bits, return_inverse=True, return_counts=True)
+    return np.asarray(np.where(sizes[group] < _LEAST_ALONE, bits & -bits, bits))
 
 
 def group_names(cues: Sequence[Cue], dataset: Dataset) -> Array | None:

@@ -15,7 +15,7 @@ from featrace.cues.content.background import (
     have_subjects,
 )
 from featrace.cues.content.content import NOT_EXAMINED, Content, Naming
-from featrace.cues.content.groups import SAME_SAMPLES, go_together
+from featrace.cues.content.groups import SAME_SAMPLES, balanced_away, go_together
 from featrace.cues.content.search import LEAST_PER_CLASS, Weighed, search
 from featrace.cues.content.space import space_of
 from featrace.cues.content.weighing import FLAGGED, SHOWN
@@ -38,6 +38,7 @@ _TELLS, _GIVES_AWAY = 0.6, 0.75
 # The AUROC from which a part of the images shows a cue.
 _SHOWS, _CLEARLY_LESS = 0.9, 0.01
 _MOST_WORDS = 4
+_LEAST_ON_A_SIDE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,13 +78,23 @@ def scan_content(
     for cue in fast:
         if (cue.probability or 0) >= SHOWN and not any(go_together(cue, m, labels) for m in marks):
             cue, in_backgrounds = _with_backgrounds(cue, backgrounds, labels)
-            cues.append(_named(cue, namer))
+            cue = _named(cue, namer)
+            cues.append(_if_two_sided(cue, labels, fitted) if balanced_away(cues) else cue)
             explained |= cues[-1].flagged and in_backgrounds
     if backgrounds is not None and backgrounds.telling.least_skill >= _TELLS and not explained:
         content, against = by_background(dataset, fitted, scored, backgrounds, seed)
         if not any(_shows_the_mark(content, mark) for mark in marks):
             cues.insert(0, _judged_background(_named(_cue(content, against, None, dataset), namer)))
     return ContentScan(_numbered(cues), fast[0] if fast else None, has_subject)
+
+
+def _if_two_sided(cue: Cue, labels: Array, rows: Array) -> Cue:
+    """A further cue halves the groups that a cure weighs, so two classes must have exceptions."""
+    assert cue.content is not None
+    counts = np.bincount(labels[rows], cue.content.odd(labels)[rows])
+    if cue.flagged and np.count_nonzero(counts >= _LEAST_ON_A_SIDE) < 2:
+        return replace(cue, looks="undetermined", doubt="evidence")
+    return cue
 
 
 def _judged_background(cue: Cue) -> Cue:
