@@ -151,3 +151,16 @@ def test_files_of_another_size_and_format_are_one_finding(tmp_path):
 def test_what_cannot_be_used_is_refused(metadata, options, message):
     with pytest.raises(InputError, match=message):
         scan(metadata, **options)
+
+
+def test_a_small_class_of_its_own_size_is_confounded_though_the_other_sizes_vary(tmp_path):
+    generator = np.random.default_rng(0)
+    for name, count in (("a", 170), ("b", 40), ("c", 30)):
+        (tmp_path / name).mkdir()
+        for index in range(count):
+            cut = 0 if index % (12 if name == "a" else 2) else generator.integers(1, 9)
+            shape = (60, 60, 3) if name == "c" else (24, 24 - cut, 3)
+            pixels = generator.integers(0, 256, shape, np.uint8)
+            Image.fromarray(pixels).save(tmp_path / name / f"{index}.png")
+    finding = featrace.audit(tmp_path, scan_only=True)["findings"][0]
+    assert finding["kind"] == "confounded" and "“c”" in finding["title"]

@@ -19,7 +19,7 @@ from featrace.stats.association import agreement
 _NATURAL = {COLOUR: "overall colour", SHARPNESS: "sharpness", TONE: "brightness and contrast"}
 _LEAST_NATURAL_EFFECT = 0.1
 _NEAREST_MISSES = 3
-_WIDE_GAP, _MOST_OF_A_CLASS = 0.15, 0.7
+_WIDE_GAP, _GAP_IF_APART, _MOST_OF_A_CLASS = 0.15, 0.5, 0.7
 # How closely a statistic may follow a cue: within its class, and across classes.
 _MOVED_WITHIN, _MOVED_ACROSS = 0.25, 0.6
 _LEAST_MIX = 0.05
@@ -61,7 +61,11 @@ def _whole_class(portrayer: Portrayer, rest: list[Candidate]) -> Cue | None:
 
 
 def _parts_classes(candidate: Candidate) -> bool:
-    return candidate.shape.outer_gap < _WIDE_GAP and candidate.evidence.excess > _MOST_OF_A_CLASS
+    evidence = candidate.evidence
+    # Few images cannot prove a wide gap, but can show that none overlap.
+    apart = evidence.share == 1 and evidence.other_share == 0
+    widest = _GAP_IF_APART if apart else _WIDE_GAP
+    return candidate.shape.outer_gap < widest and evidence.excess > _MOST_OF_A_CLASS
 
 
 def _natural(portrayer: Portrayer, rest: list[Candidate], reported: list[Cue]) -> Iterator[Cue]:

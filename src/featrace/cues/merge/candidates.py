@@ -7,7 +7,7 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.cues.candidate import RISK, Candidate
-from featrace.cues.cue import Cue
+from featrace.cues.cue import WHOLE_CLASS, Cue
 from featrace.cues.detectors import Ink
 from featrace.cues.families import FREQUENCY, MARK, PATTERN, REGION
 from featrace.cues.flag.traits import SHARED_LAYOUT
@@ -63,13 +63,15 @@ def merge(
     return matches
 
 
-def _precedence(candidate: Candidate) -> tuple[bool, bool, bool, bool, float]:
+def _precedence(candidate: Candidate) -> tuple[bool, bool, bool, bool, bool, float]:
     """Sharp before vague, exclusive before shared, and specific before catch-all."""
     evidence = candidate.evidence
+    # A header that a whole class has shows a source. Its near opposite elsewhere does not.
+    partial = candidate.scorer is None and evidence.share < WHOLE_CLASS
     shared = evidence.other_share > 0.1 * evidence.share
     everywhere = candidate.support is not None and bool(candidate.support.all())
     vague = everywhere or isinstance(candidate.scorer, Ink)
-    return not candidate.has_gap, shared, candidate.family.catch_all, vague, evidence.gap
+    return not candidate.has_gap, shared, partial, candidate.family.catch_all, vague, evidence.gap
 
 
 def needs_a_place(candidate: Candidate) -> bool:

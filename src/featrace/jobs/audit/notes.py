@@ -97,7 +97,7 @@ def _class_sizes(dataset: Dataset, split: Split) -> Iterator[str]:
         )
     if (small := searched & (counts < _AMPLE_CLASS)).any():
         yield (
-            f"With fewer than {_AMPLE_CLASS} {noun}s, only a plain cue on most of a class can be "
+            f"In a class of under {_AMPLE_CLASS} {noun}s, only a plain cue on most of them can be "
             f"confirmed: {listed(names[small].tolist())}."
         )
     if counts.max() > _IMBALANCE * counts.min():
