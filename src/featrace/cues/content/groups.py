@@ -110,6 +110,17 @@ def even_sample(cues: Sequence[Cue], dataset: Dataset, rows: Array, odds: float 
     return sample.weighed(np.bincount(strata, shares))
 
 
+def without_the_doubtful(cue: Cue, labels: Array, rows: Array) -> Array:
+    """Which of `rows` are typical, or in the plainer half of their class's exceptions."""
+    assert cue.content is not None and cue.exceptions is not None
+    odd, against = cue.content.odd(labels)[rows], cue.exceptions[rows]
+    kept = ~odd
+    for label in np.unique(labels[rows][odd]):
+        own = odd & (labels[rows] == label)
+        kept |= own & (against >= np.median(against[own]))
+    return np.asarray(kept)
+
+
 def _in_words(bits: int, n_cues: int) -> str:
     if not bits:
         return "typical"

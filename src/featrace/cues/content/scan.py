@@ -18,6 +18,7 @@ from featrace.cues.content.content import NOT_EXAMINED, Content, Naming
 from featrace.cues.content.groups import SAME_SAMPLES, balanced_away, go_together
 from featrace.cues.content.search import LEAST_PER_CLASS, Weighed, search
 from featrace.cues.content.space import space_of
+from featrace.cues.content.vocabulary import PLACE
 from featrace.cues.content.weighing import FLAGGED, SHOWN
 from featrace.cues.cue import Cue
 from featrace.cues.description import Description
@@ -74,27 +75,28 @@ def scan_content(
     if embed_part is not None and has_subject:
         backgrounds = examine(dataset, independent, embed_part, seed)
     marks = [cue for cue in known if cue.unwanted and _is_exact(cue)]
-    cues, explained = [], False
+    tell = backgrounds is not None and backgrounds.telling.least_skill >= _TELLS
+    cues: list[Cue] = []
+    explained = False
     for cue in fast:
         if (cue.probability or 0) >= SHOWN and not any(go_together(cue, m, labels) for m in marks):
             cue, in_backgrounds = _with_backgrounds(cue, backgrounds, labels)
-            cue = _named(cue, namer)
-            cues.append(_if_two_sided(cue, labels, fitted) if balanced_away(cues) else cue)
-            explained |= cues[-1].flagged and in_backgrounds
-    if backgrounds is not None and backgrounds.telling.least_skill >= _TELLS and not explained:
+            cue, sides = _named(cue, namer, in_backgrounds), _sides_with_exceptions(cue, labels)
+            # One class's exceptions may be a kind of it, and would spoil another cue's cure.
+            if cue.flagged and sides < 2 and (tell or balanced_away(cues)):
+                cue = replace(cue, looks="undetermined", doubt="evidence")
+            cues.append(cue)
+            explained |= cue.flagged and in_backgrounds and sides > len(large) / 2
+    if backgrounds is not None and tell and not explained:
         content, against = by_background(dataset, fitted, scored, backgrounds, seed)
         if not any(_shows_the_mark(content, mark) for mark in marks):
             cues.insert(0, _judged_background(_named(_cue(content, against, None, dataset), namer)))
     return ContentScan(_numbered(cues), fast[0] if fast else None, has_subject)
 
 
-def _if_two_sided(cue: Cue, labels: Array, rows: Array) -> Cue:
-    """A further cue halves the groups that a cure weighs, so two classes must have exceptions."""
+def _sides_with_exceptions(cue: Cue, labels: Array) -> int:
     assert cue.content is not None
-    counts = np.bincount(labels[rows], cue.content.odd(labels)[rows])
-    if cue.flagged and np.count_nonzero(counts >= _LEAST_ON_A_SIDE) < 2:
-        return replace(cue, looks="undetermined", doubt="evidence")
-    return cue
+    return int(np.count_nonzero(np.bincount(labels, cue.content.odd(labels)) >= _LEAST_ON_A_SIDE))
 
 
 def _judged_background(cue: Cue) -> Cue:
@@ -163,16 +165,18 @@ def _with_backgrounds(cue: Cue, backgrounds: Backgrounds | None, labels: Array) 
     return _reweighed(replace(cue, content=content), _FOR_THE_BACKGROUND * alone), shown
 
 
-def _named(cue: Cue, namer: Namer | None) -> Cue:
+def _named(cue: Cue, namer: Namer | None, in_backgrounds: bool = False) -> Cue:
     assert cue.content is not None and cue.exceptions is not None
     naming = namer(cue.content, cue.exceptions) if namer else None
-    name = "the background" if cue.content.in_background else "something in the content"
+    # Coarse masks leave some background on the subject, so a place's name settles it too.
+    place = in_backgrounds and naming is not None and naming.facet == PLACE
+    content = replace(cue.content, naming=naming, in_background=cue.content.in_background or place)
+    name = "the background" if content.in_background else "something in the content"
     if naming is not None:
         order = sorted(naming.words, key=lambda label: label != cue.target)
         words = list(dict.fromkeys(naming.words[label] for label in order))
         name = " against ".join(words[:_MOST_WORDS])
-        name = f"the background: {name}" if cue.content.in_background else name
-    content = replace(cue.content, naming=naming)
+        name = f"the background: {name}" if content.in_background else name
     cue = replace(cue, description=Description("named", name), content=content)
     return _reweighed(cue, _FOR_A_NAME * (naming is not None))
 

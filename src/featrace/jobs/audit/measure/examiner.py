@@ -6,7 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.cues.content.groups import balanced_away, even_sample, group_names, traces_of
+from featrace.cues.content.groups import (
+    balanced_away,
+    even_sample,
+    group_names,
+    traces_of,
+    without_the_doubtful,
+)
 from featrace.cues.cue import Cue
 from featrace.cues.edit.transforms import removing, shuffling
 from featrace.data.dataset import VALIDATION, Dataset
@@ -162,6 +168,11 @@ class Examiner:
         if others > 1:
             sample = even_sample(self.tied, self.dataset, self.rows, odds=others)
             found["a_side_for_each_class"] = accuracy(answers.fair, sample)
+        if self.tied:
+            # Some exceptions are false and easy. The plainest are true, but harder than most.
+            kept = without_the_doubtful(self.tied[0], self.dataset.labels, self.rows)
+            sample = even_sample(self.tied, self.dataset, self.rows[kept])
+            found["plainest_exceptions"] = accuracy(answers.fair[kept], sample)
         if self.swapped:
             # A swap also spoils images, and these are as they were.
             sample = even_sample(self.content, self.dataset, self.rows)
