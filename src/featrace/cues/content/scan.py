@@ -35,7 +35,8 @@ Namer = Callable[[Content, Array], Naming | None]
 # What a confirmed name, and a background that shows the cue alone, add to the log of its odds.
 _FOR_A_NAME, _FOR_THE_BACKGROUND = 1.0, 3.0
 # How surely backgrounds alone must tell the class to be a cue, and to be flagged with no name.
-_TELLS, _GIVES_AWAY = 0.6, 0.75
+# Flowers reach 0.52, and the places of the actions in BAR 0.72 or more.
+_TELLS, _GIVES_AWAY = 0.6, 0.68
 # The AUROC from which a part of the images shows a cue.
 _SHOWS, _CLEARLY_LESS = 0.9, 0.01
 _MOST_WORDS = 4

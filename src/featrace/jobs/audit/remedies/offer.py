@@ -118,5 +118,7 @@ def shortlist(
         if examiner.content:
             # No common augmentation takes out content.
             kept = names if examiner.unwanted or BALANCE in remedies else [NONE]
-            names = [*kept, REBALANCE, REFIT, *[SWAP] * examiner.backgrounds_matter]
+            # Scored on swapped images, a model that trained on them wins without being better.
+            swaps = examiner.backgrounds_matter and not examiner.swapped
+            names = [*kept, REBALANCE, REFIT, *[SWAP] * swaps]
     return [remedies[name] for name in dict.fromkeys([*names, *own]) if name in remedies]
