@@ -40,7 +40,7 @@ _TELLS, _GIVES_AWAY = 0.6, 0.68
 # The AUROC from which a part of the images shows a cue.
 _SHOWS, _CLEARLY_LESS = 0.9, 0.01
 _MOST_WORDS = 4
-_LEAST_ON_A_SIDE = 8
+_LEAST_ON_A_SIDE, _LEAST_MIRRORED, _MANY_CLASSES = 8, 0.15, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,27 +77,34 @@ def scan_content(
         backgrounds = examine(dataset, independent, embed_part, seed)
     marks = [cue for cue in known if cue.unwanted and _is_exact(cue)]
     tell = backgrounds is not None and backgrounds.telling.least_skill >= _TELLS
-    cues: list[Cue] = []
-    explained = False
+    cues, explained = [], False
     for cue in fast:
         if (cue.probability or 0) >= SHOWN and not any(go_together(cue, m, labels) for m in marks):
             cue, in_backgrounds = _with_backgrounds(cue, backgrounds, labels)
-            cue, sides = _named(cue, namer, in_backgrounds), _sides_with_exceptions(cue, labels)
-            # One class's exceptions may be a kind of it, and would spoil another cue's cure.
-            if cue.flagged and sides < 2 and (tell or balanced_away(cues)):
-                cue = replace(cue, looks="undetermined", doubt="evidence")
-            cues.append(cue)
-            explained |= cue.flagged and in_backgrounds and sides > len(large) / 2
+            cues.append(_named(cue, namer, in_backgrounds))
+            explained |= in_backgrounds and _explains_backgrounds(cues[-1], len(large))
     if backgrounds is not None and tell and not explained:
         content, against = by_background(dataset, fitted, scored, backgrounds, seed)
         if not any(_shows_the_mark(content, mark) for mark in marks):
             cues.insert(0, _judged_background(_named(_cue(content, against, None, dataset), namer)))
+    further = balanced_away(cues)[1:]
+    cues = [_if_two_sided(cue, labels) if cue in further else cue for cue in cues]
     return ContentScan(_numbered(cues), fast[0] if fast else None, has_subject)
 
 
-def _sides_with_exceptions(cue: Cue, labels: Array) -> int:
+def _explains_backgrounds(cue: Cue, n_classes: int) -> bool:
+    """A few classes' feature, or one class's odd kind, leaves the other backgrounds unpriced."""
+    assert cue.content and cue.content.signs
+    broad = len(cue.content.classes) > min(n_classes, _MANY_CLASSES) / 2
+    return cue.flagged and broad and cue.content.signs.mirrored >= _LEAST_MIRRORED
+
+
+def _if_two_sided(cue: Cue, labels: Array) -> Cue:
+    """A further cue halves the groups that a cure weighs, so two classes must have exceptions."""
     assert cue.content is not None
-    return int(np.count_nonzero(np.bincount(labels, cue.content.odd(labels)) >= _LEAST_ON_A_SIDE))
+    if np.count_nonzero(np.bincount(labels, cue.content.odd(labels)) >= _LEAST_ON_A_SIDE) < 2:
+        return replace(cue, looks="undetermined", doubt="evidence")
+    return cue
 
 
 def _judged_background(cue: Cue) -> Cue:
