@@ -131,7 +131,8 @@ def calibration(table: pd.DataFrame, plot: Path | None) -> None:
         figure = Figure(figsize=(4.2, 4), layout="constrained")
         axes = figure.add_subplot(xlabel="Stated probability", ylabel="Share that were planted")
         axes.plot((0, 1), (0, 1), color="0.7")
-        axes.plot(means["stated"], means["planted"], "o-")
+        axes.plot(means["stated"], means["planted"], "o")
+        axes.margins(0.1)
         for stated, planted, sets in means.itertuples(index=False):
             side = (
                 {"xytext": (6, -12), "ha": "left"}

@@ -6,7 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image, ImageFilter
 from scenes import photographs, scenes, write_folder
+from sklearn.datasets import load_digits
 
 import featrace
 from featrace import augment, plant
@@ -319,3 +321,26 @@ def test_bad_input_exits_2_and_leaves_nothing(cli, tmp_path, arguments, message)
     result = cli("audit", *arguments)
     assert result.exit_code == 2 and message in result.stderr and not result.stdout
     assert not list(tmp_path.glob("runs/*"))
+
+
+def test_a_mark_with_a_place_for_each_class_is_told_by_its_places():
+    pixels, labels = scenes((150, 150))
+    run = featrace.audit(
+        plant.paper_rows(pixels, labels, rows=(3, 28), share=1), labels, scan_only=True
+    )
+    (finding,) = run["findings"]
+    assert finding["title"] == "The place of a line gives the class away"
+    assert "at the top in 100% of “0”" in finding["evidence"]
+    assert "at the bottom in 100% of “1”" in finding["evidence"]
+    assert finding["severity"] == "high"
+
+
+def test_digits_that_only_look_alike_are_no_confirmed_leak():
+    digits = load_digits()
+    pixels = np.kron(digits.images * 15, np.ones((4, 4))).astype(np.uint8)[..., None].repeat(3, 3)
+    pixels = np.array([Image.fromarray(own).filter(ImageFilter.BoxBlur(2)) for own in pixels])
+    test = pixels[::4], digits.target[::4] % 2
+    kept = np.arange(len(pixels)) % 4 > 0
+    run = featrace.audit(pixels[kept], digits.target[kept] % 2, test=test, scan_only=True)
+    copies = [found for found in run["findings"] if found["kind"] in ("leak", "duplicates")]
+    assert copies and all(found["certainty"] == "likely" for found in copies)

@@ -35,6 +35,8 @@ class ImageSearch:
         self._starts = np.searchsorted(self._landmarks.images, np.arange(len(grey) + 1))
         self._sequence = Sequence(grey, labels, self._overlay)
         self._copy = max(_COPY[side], (self._sequence.likeness + 1) / 2)
+        # Known once `links` has run.
+        self.raised_the_bar = False
 
     def links(self, embeddings: Array | None = None) -> Links:
         """`embeddings` (N, features) propose more pairs."""
@@ -58,7 +60,8 @@ class ImageSearch:
         links, strong = Links.joined(*found), (self._copy + 1) / 2
         bar = self._bar_above_near_misses(frames, links)
         # Among such look-alikes, most pairs across two classes are false unless they are strong.
-        across = strong if bar > self._copy else bar
+        self.raised_the_bar = bar > self._copy
+        across = strong if self.raised_the_bar else bar
         one_class = self._labels[links.first] == self._labels[links.second]
         links = links.only(links.similarity > np.where(one_class, bar, across))
         return without_bridges(frames, links, self._count, strong)

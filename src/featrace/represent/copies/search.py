@@ -18,11 +18,13 @@ class Copies:
     """`sets` (N,) is equal for copies of one sample, and `links` are the pairs that joined them.
 
     crowded: rows so alike that they would have made much of a class one set, and were kept apart.
+    among_look_alikes: many distinct images come near to being copies, as digits and scans do.
     """
 
     sets: Array
     links: Links
     crowded: Array
+    among_look_alikes: bool = False
 
     @property
     def rows(self) -> Array:
@@ -49,15 +51,16 @@ def find_copies(dataset: Dataset, embeddings: Array | None = None) -> Copies:
     rows = np.array(
         sorted(firsts, key=lambda row: (dataset.labels[row], natural_order(dataset.ids[row])))
     )
-    labels, near = dataset.labels[rows], Links.joined()
+    labels, near, look_alikes = dataset.labels[rows], Links.joined(), False
     if dataset.images is not None:
         search = ImageSearch(grey_images(dataset.images, rows), labels)
         near = search.links(None if embeddings is None else embeddings[rows])
+        look_alikes = search.raised_the_bar
     elif embeddings is not None:
         near = near_embeddings(embeddings[rows])
     near, crowded = without_crowds(near, labels)
     links = Links.joined(exact, Links(rows[near.first], rows[near.second], near.similarity))
-    return Copies(links.clusters(len(dataset)), links, rows[crowded])
+    return Copies(links.clusters(len(dataset)), links, rows[crowded], look_alikes)
 
 
 def with_copies(dataset: Dataset, copies: Copies) -> Dataset:

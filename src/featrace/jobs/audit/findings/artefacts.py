@@ -8,7 +8,15 @@ import numpy as np
 from featrace.arrays import Array
 from featrace.cues.cue import Cue
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
-from featrace.jobs.audit.findings.causes import Cause, by_cause, cause_of, in_words, title_of
+from featrace.jobs.audit.findings.causes import (
+    Cause,
+    by_cause,
+    cause_of,
+    classes_with_a_place,
+    in_words,
+    title_of,
+    what_mark,
+)
 from featrace.jobs.audit.findings.finding import (
     HIGH_COST,
     Certainty,
@@ -28,6 +36,7 @@ from featrace.jobs.audit.findings.words import (
     points,
     quoted,
     relative_box,
+    where,
 )
 from featrace.jobs.audit.result import AuditResult
 
@@ -108,6 +117,8 @@ def _finding(cues: list[Cue], result: AuditResult) -> Finding:
 
 def _carrying_classes(cue: Cue, shares: Array) -> list[int]:
     """The cue's own class first. At least one class is left to compare them with."""
+    if len(placed := classes_with_a_place(cue)) > 1:
+        return placed
     order = [int(label) for label in np.argsort(-shares, kind="stable") if label != cue.target]
     others = [label for label in order[:-1] if shares[label] > _COMMON * shares[cue.target]]
     return [cue.target, *others]
@@ -120,11 +131,15 @@ def _evidence(
     if not lead.carriers.any():
         return "Your function shuffles this cue but does not score it, so no carriers are known."
     own = [f"{percent(shares[label])} of {quoted(dataset.classes[label])}" for label in carrying]
-    text = (
-        f"Found: {in_words(lead, dataset)}, in {joined(own)}, against {percent(other_share)} of "
-        f"the other {noun(dataset)}."
-    )
-    text += _extent(lead, dataset)
+    if len(classes_with_a_place(lead)) > 1:
+        places = [where(lead, dataset, label) or "at its own place" for label in carrying]
+        each = [f"{place} in {share}" for place, share in zip(places, own, strict=True)]
+        text = f"Found: {what_mark(lead)} {joined(each)}."
+    else:
+        text = (
+            f"Found: {in_words(lead, dataset)}, in {joined(own)}, against {percent(other_share)} "
+            f"of the other {noun(dataset)}.{_extent(lead, dataset)}"
+        )
     traces = [in_words(cue, dataset) for cue in cues[1:]]
     traces += [about.name for about in lead.also if not about.places]
     if traces:
@@ -211,6 +226,12 @@ def _galleries(
     cue: Cue, carrying: list[int], rows: Array, names: str, dataset: Dataset
 ) -> tuple[Gallery, ...]:
     rows = rows[~np.isnan(cue.scores[rows])]
+    if len(classes_with_a_place(cue)) > 1:
+        rows = rows[cue.carriers[rows]]
+        return tuple(
+            Gallery(quoted(dataset.classes[label]), spread(rows[dataset.labels[rows] == label]))
+            for label in carrying
+        )
     own, marked = np.isin(dataset.labels[rows], carrying), cue.carriers[rows]
     parts = {
         f"{names} with it": own & marked,

@@ -47,6 +47,8 @@ def by_cause(cues: list[Cue]) -> list[list[Cue]]:
 def title_of(cue: Cue, classes: str, dataset: Dataset) -> str:
     """`classes` are the quoted names of those that carry the cue."""
     cause = cause_of(cue)
+    if len(classes_with_a_place(cue)) > 1:
+        return f"The place of {what_mark(cue)} gives the class away"
     if cause == "mark":
         return f"Images of {classes} carry {in_words(cue, dataset)} that gives their class away"
     if cause == "processing":
@@ -64,9 +66,18 @@ def in_words(cue: Cue, dataset: Dataset) -> str:
     about = cue.description
     if cause_of(cue) != "mark":
         return cue.name
-    what = _MARKS.get(about.kind, "a mark")
     place = f"in the {about.view}" if about.view else where(cue, dataset)
-    return f"{what} {place}".strip()
+    return f"{what_mark(cue)} {place}".strip()
+
+
+def what_mark(cue: Cue) -> str:
+    return _MARKS.get(cue.description.kind, "a mark")
+
+
+def classes_with_a_place(cue: Cue) -> list[int]:
+    """Several, if one mark stands at another place in each."""
+    places = (place for place in cue.description.places if place.rows and place.columns)
+    return list(dict.fromkeys(place.label for place in places))
 
 
 def _related(first: Cue, second: Cue) -> bool:

@@ -31,8 +31,9 @@ def duplicate_findings(result: AuditResult, earlier: Sequence[Finding]) -> Itera
 
 
 def certainty_of(rows: Array, result: AuditResult) -> Certainty:
-    """Embeddings alone confirm nothing but an exact copy."""
-    least = 1 if result.dataset.images is None else _PLAINLY_A_COPY
+    """In embeddings alone, and among look-alikes, only an exact copy is confirmed."""
+    doubtful = result.dataset.images is None or result.copies.among_look_alikes
+    least = 1 if doubtful else _PLAINLY_A_COPY
     return "confirmed" if (result.copies.best_matches()[1][rows] >= least).any() else "likely"
 
 

@@ -50,20 +50,23 @@ def _of_copies(leak: Leak, result: AuditResult) -> Finding:
     n_exact = np.count_nonzero(dataset.copies[leak.rows] == dataset.copies[seen])
     sources = joined([spoken(part) for part in sorted(set(dataset.parts[seen]))])
     before = np.arange(len(dataset)) < dataset.rows_of(leak.part)[0]
+    certainty, severity = certainty_of(leak.rows, result), _severity(leak)
+    are = "is a copy" if count == 1 else "are copies"
+    if certainty != "confirmed" and result.copies.among_look_alikes:
+        are = f"may be {are.partition(' ')[2]}"
+        if severity == "medium" and (leak.overstated or 0) < MEDIUM_COST:
+            severity = "low"
     return Finding(
         id=finding_id("leak", leak.part),
         kind="leak",
-        severity=_severity(leak),
-        title=(
-            f"{count:,} of {leak.size:,} {leak.part} {things} "
-            f"{'is a copy' if count == 1 else 'are copies'} of {sources} {things}"
-        ),
+        severity=severity,
+        title=f"{count:,} of {leak.size:,} {leak.part} {things} {are} of {sources} {things}",
         evidence=(
             f"Exact copies: {n_exact:,}. Edited or nearly the same: {count - n_exact:,}. The table "
             "duplicates lists them all."
         ),
         cost=_cost(leak),
-        certainty=certainty_of(leak.rows, result),
+        certainty=certainty,
         step="split again",
         action="Leave out the files that manifest.csv marks drop, which keeps this split as it is.",
         accuracy_cost=leak.overstated,

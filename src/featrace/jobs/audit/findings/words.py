@@ -47,19 +47,20 @@ def noun(dataset: Dataset) -> str:
     return "samples" if dataset.images is None else "images"
 
 
-def where(cue: Cue, dataset: Dataset) -> str:
+def where(cue: Cue, dataset: Dataset, label: int | None = None) -> str:
     """Such as "at the top left", or "" if the cue has no one place."""
-    box = relative_box(cue, dataset)
+    box = relative_box(cue, dataset, label)
     if box is None or np.prod(box[2:] - box[:2]) > _WIDE:
         return ""
     across, down = (3 * (box[:2] + box[2:]) / 2).astype(int).clip(0, 2)
     return f"at the {_THIRDS[down][across]}"
 
 
-def relative_box(cue: Cue, dataset: Dataset) -> Array | None:
-    """Left, top, right and bottom of a fixed cue in its class, as shares of the image's sides."""
+def relative_box(cue: Cue, dataset: Dataset, label: int | None = None) -> Array | None:
+    """Left, top, right and bottom of a fixed cue in a class, as shares of the image's sides."""
+    label = cue.target if label is None else label
     for place in cue.description.places:
-        if dataset.images and place.label == cue.target and place.rows and place.columns:
+        if dataset.images and place.label == label and place.rows and place.columns:
             (top, bottom), (left, right) = place.rows, place.columns
             return np.asarray(np.divide([left, top, right + 1, bottom + 1], dataset.images.size))
     return None
