@@ -164,3 +164,21 @@ def test_a_small_class_of_its_own_size_is_confounded_though_the_other_sizes_vary
             Image.fromarray(pixels).save(tmp_path / name / f"{index}.png")
     finding = featrace.audit(tmp_path, scan_only=True)["findings"][0]
     assert finding["kind"] == "confounded" and "“c”" in finding["title"]
+
+
+@pytest.mark.parametrize("n_kinds", [1, 12])
+def test_wrong_labels_do_not_make_a_shortcut_of_a_column_that_restates_the_class(n_kinds):
+    names = np.array(["cat", "dog"])
+    true = names[np.where(np.arange(N) % 11, LABELS, 1 - LABELS)]
+    column = true if n_kinds == 1 else [f"{y}-{row // 2 % n_kinds}" for row, y in enumerate(true)]
+    run = featrace.audit(
+        labels=names[LABELS], embeddings=features(), metadata={"kind": column}, scan_only=True
+    )
+    assert [cue["looks"] for cue in run["cues"]] == ["undetermined"]
+    assert "shortcut" not in dict(kinds(run))
+
+
+def test_a_column_that_shares_the_classes_codes_is_still_a_shortcut():
+    assert (
+        kinds(scan({"place": np.where(np.arange(N) % 11, LABELS, 1 - LABELS)}))[0][0] == "shortcut"
+    )

@@ -28,6 +28,7 @@ _SMALL_EXCESS, _LARGE_RATIO = 0.03, 4
 _ENRICHED = 1.5
 _MOST_NAMED_VALUES = 3
 _MOST_CUES = 8
+_MANY_KINDS = 8
 # A cue goes with a column that explains this share of who carries it within the classes.
 _LEAST_EXPLAINED, _BY_CHANCE = 0.15, 1e-4
 _SAME_CARRIERS = 0.7
@@ -79,7 +80,9 @@ def find_ties(metadata: Representation | None, labels: Array, split: Split) -> l
     ]
 
 
-def metadata_cues(ties: list[Tie], labels: Array, rows: Array) -> list[Cue]:
+def metadata_cues(
+    ties: list[Tie], labels: Array, rows: Array, classes: tuple[str, ...]
+) -> list[Cue]:
     """A cue for each column's strongest tie, and for each class with a source of its own."""
     held = sorted((tie for tie in ties if tie.holds), key=_strength, reverse=True)
     chosen: list[Tie] = []
@@ -93,7 +96,8 @@ def metadata_cues(ties: list[Tie], labels: Array, rows: Array) -> list[Cue]:
         if len(chosen) == _MOST_CUES:
             break
     return [
-        _as_cue(tie, [t for t in held if t.column is tie.column], labels, rows) for tie in chosen
+        _as_cue(tie, [t for t in held if t.column is tie.column], labels, rows, classes)
+        for tie in chosen
     ]
 
 
@@ -150,12 +154,17 @@ def _strength(tie: Tie) -> tuple[float, float]:
     return round(tie.evidence.share - tie.evidence.other_share, 1), -float(tie.carriers.mean())
 
 
-def _as_cue(tie: Tie, of_column: list[Tie], labels: Array, rows: Array) -> Cue:
+def _as_cue(
+    tie: Tie, of_column: list[Tie], labels: Array, rows: Array, classes: tuple[str, ...]
+) -> Cue:
     """A column that never goes against the class may restate it, and a patient is no shortcut."""
     role, carriers = tie.column.family, tie.carriers[rows]
     may_restate = np.mean(labels[rows][carriers] == tie.target) >= WHOLE_CLASS and (
         tie.exclusive or len(tie.values) > _MOST_NAMED_VALUES
     )
+    # What goes against a column of species, or of earlier labels, is more likely a wrong label.
+    name = classes[tie.target]
+    may_restate |= len(tie.values) > _MANY_KINDS or (tie.values == (name,) and _is_a_word(name))
     doubtful = role == INDIVIDUAL or (may_restate and role != SOURCE)
     typical, claimed = np.zeros(len(labels), bool), np.zeros(len(labels), bool)
     for other in of_column:
@@ -173,6 +182,11 @@ def _as_cue(tie: Tie, of_column: list[Tie], labels: Array, rows: Array) -> Cue:
         exceptions=None if doubtful else np.where(claimed & ~typical, 1.0, -1.0),
         columns=(tie.column.name,),
     )
+
+
+def _is_a_word(name: str) -> bool:
+    """Unrelated columns share codes such as 0 and 1, or yes and no."""
+    return any(map(str.isalpha, name)) and name.lower() not in ("yes", "no", "true", "false")
 
 
 def _columns_of(

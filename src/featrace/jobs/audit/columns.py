@@ -51,7 +51,7 @@ def with_column_cues(
     """The scan's cues and those of the metadata, the flagged ones first, and every tie tested."""
     labels, columns = dataset.labels, metadata_representation(dataset)
     ties = find_ties(columns, labels, split)
-    added = metadata_cues(ties, labels, split.searched)
+    added = metadata_cues(ties, labels, split.searched, dataset.classes)
     cues = sorted([*cues, *added], key=lambda cue: not cue.flagged)
     cues = with_their_columns(cues, columns, labels, dataset.distinct(split.train))
     return beyond_editing(cues, labels, dataset.rows_of(TRAIN)), ties
