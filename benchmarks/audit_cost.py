@@ -97,24 +97,23 @@ def scaling() -> None:
 
 
 class Counting(torch.nn.Module):
-    """A model whose answers do not matter."""
+    """Calls blue images waterbirds. A model with one answer for all would not be measured."""
 
     seen = 0
 
     def __init__(self) -> None:
         super().__init__()
-        self.head = torch.nn.Linear(3, 2)
+        self.head = torch.nn.Linear(3, 2, bias=False)
+        self.head.weight.data = torch.tensor([[0.0, 1, -1], [0, -1, 1]])
 
     def forward(self, images: torch.Tensor) -> torch.Tensor:
         Counting.seen += len(images)
-        means = images.mean(dim=(2, 3))
-        return self.head(means - means.mean(dim=1, keepdim=True))
+        return self.head(images.mean(dim=(2, 3)))
 
 
 def given() -> None:
     for count in (100, 1000):
         table = pool("waterbirds train").sample(count, random_state=0)
-        torch.manual_seed(0)
         Counting.seen = 0
         spent = audit_seconds(table, model=Counting(), measure_only=True, size=224)
         print(f"{count} images: {Counting.seen / count:.1f} passes each, and {spent:.0f} s besides")
