@@ -194,7 +194,7 @@ def test_natural_colour_is_present_but_not_flagged(pair):
     warmth = np.random.default_rng(0).normal(12 * labels, 10)[:, None, None, None]
     coloured = (pixels + warmth * np.array([1, 0, -1])[:, None, None]).clip(0, 255)
     cues = scanned((coloured.astype(np.uint8), labels)).cues
-    assert [cue.looks for cue in cues if cue.family.name == "colour"] == ["natural"]
+    assert [cue.flagged for cue in cues if cue.family.name == "colour"] == [False]
     assert not any(cue.flagged for cue in cues)
 
 

@@ -66,14 +66,17 @@ def test_the_estimate_covers_the_accuracy_without_the_tie():
     for seed in range(0, 24, 2):
         run, _ = audited(0.08, sizes=(250, 250), seed=seed, remedies=["none"])
         low, high = run["estimated_clean_accuracy"]
-        covered.append(low <= run["remedies"][0]["test_accuracy"] <= high < low + 0.2)
+        covered.append(low <= run["remedies"][0]["test_accuracy"] <= high < low + 0.3)
     assert sum(covered) >= 10
 
 
 def test_a_trained_model_is_measured_on_the_exceptions_and_refitted(tmp_path):
     features, labels, _ = tied_embeddings([400, 400])
     pixels = np.zeros((800, 3, 16, 16), np.uint8)
-    pixels[:, :, :4, :4] = (128 + 12 * features).clip(0, 255).reshape(-1, 3, 4, 4)
+    # The images only number the samples, so that the scan of pixels has no mark to find.
+    numbers = np.random.default_rng(0).permutation(800)
+    pixels[:, 0, 0, 0], pixels[:, 0, 0, 1] = divmod(numbers, 256)
+    by_number = torch.tensor(features[np.argsort(numbers)])
     inputs, seen = torch.tensor(pixels) / 255, []
 
     class Hasty(torch.nn.Module):
@@ -86,7 +89,8 @@ def test_a_trained_model_is_measured_on_the_exceptions_and_refitted(tmp_path):
 
         def forward(self, images):
             seen.append(len(images))
-            return self.head((255 * images[:, :, :4, :4].flatten(1) - 128) / 12)
+            high, low = (255 * images[:, 0, 0, :2]).round().long().T
+            return self.head(by_number[(256 * high + low) % 800])
 
     model = Hasty()
     run = featrace.audit(

@@ -38,8 +38,18 @@ _TRIED = 12
 
 def flagged_cues(portrayer: Portrayer, sight: Sight) -> list[Cue]:
     """One cue for each thing that set off some of a survey's flagged candidates."""
+    survey = portrayer.survey
+    cues = _cues_among(survey.candidates, portrayer, sight)
+    if cues and not any(cue.flagged for cue in cues):
+        # What parts whole classes explains everything else away, and may only be their subject.
+        partial = [own for own in survey.candidates if own.evidence.share <= WHOLE_CLASS]
+        cues = [*_cues_among(partial, portrayer, sight), *cues]
+    return [in_the_files(cue, survey.viewer.images) for cue in join_twins(cues, survey.rows)]
+
+
+def _cues_among(candidates: list[Candidate], portrayer: Portrayer, sight: Sight) -> list[Cue]:
     survey, cues = portrayer.survey, []
-    for match in merge(survey.candidates, portrayer.labels, locate=portrayer.locate):
+    for match in merge(candidates, portrayer.labels, locate=portrayer.locate):
         cue = with_boxes(_portrait(match, portrayer), survey.pixels.shape[2])
         if cue.gauge is None and not survey.reads_the_files(match.seen_by):
             cue = replace(cue, gauge=match.seen_by.scorer)
@@ -49,7 +59,7 @@ def flagged_cues(portrayer: Portrayer, sight: Sight) -> list[Cue]:
         if _may_be_the_subject(cue, match.marker):
             cue = replace(cue, looks="undetermined", doubt="subject")
         cues.append(replace(cue, probability=probability))
-    return [in_the_files(cue, survey.viewer.images) for cue in join_twins(cues, survey.rows)]
+    return cues
 
 
 def in_the_files(cue: Cue, images: Images) -> Cue:
