@@ -123,7 +123,7 @@ def _title(cue: Cue, content: Content, dataset: Dataset) -> str:
     if content.naming:
         return f"Something beside the subject gives the class away: {names}"
     classes = joined([quoted(dataset.classes[label]) for label in content.classes])
-    return f"Something beside the subject tells {classes} apart"
+    return f"Something beside the subject may tell {classes} apart"
 
 
 def _evidence(cue: Cue, content: Content, traces: list[Cue], dataset: Dataset) -> str:
