@@ -8,7 +8,6 @@ All use Waterbirds (Sagawa et al. 2020). Point FEATRACE_CACHE at an empty folder
 import argparse
 import os
 import tempfile
-import time
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -18,6 +17,7 @@ import pandas as pd
 import torch
 from content_sets import pool
 from PIL import Image
+from scan_sets import timed
 
 import featrace
 from featrace.represent.backbone import DEFAULT_BACKBONE, find_backbone
@@ -30,9 +30,8 @@ SMALL_BACKBONE = 56
 
 
 def seconds(job: Callable[[], object]) -> float:
-    start = time.process_time()
-    job()
-    return time.process_time() - start
+    _, (cpu, _) = timed(job)
+    return cpu
 
 
 @cache

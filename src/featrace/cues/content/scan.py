@@ -76,14 +76,13 @@ def scan_content(
     if embed_part is not None and has_subject:
         backgrounds = examine(dataset, independent, embed_part, seed)
     marks = [cue for cue in known if cue.unwanted and _is_exact(cue)]
-    tell = backgrounds is not None and backgrounds.telling.least_skill >= _TELLS
     cues, explained = [], False
     for cue in fast:
         if (cue.probability or 0) >= SHOWN and not any(go_together(cue, m, labels) for m in marks):
             cue, in_backgrounds = _with_backgrounds(cue, backgrounds, labels)
             cues.append(_named(cue, namer, in_backgrounds))
             explained |= in_backgrounds and _explains_backgrounds(cues[-1], len(large))
-    if backgrounds is not None and tell and not explained:
+    if backgrounds is not None and backgrounds.telling.least_skill >= _TELLS and not explained:
         content, against = by_background(dataset, fitted, scored, backgrounds, seed)
         if not any(_shows_the_mark(content, mark) for mark in marks):
             cues.insert(0, _judged_background(_named(_cue(content, against, None, dataset), namer)))

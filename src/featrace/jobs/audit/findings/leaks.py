@@ -51,16 +51,18 @@ def _of_copies(leak: Leak, result: AuditResult) -> Finding:
     sources = joined([spoken(part) for part in sorted(set(dataset.parts[seen]))])
     before = np.arange(len(dataset)) < dataset.rows_of(leak.part)[0]
     certainty, severity = certainty_of(leak.rows, result), _severity(leak)
-    are = "is a copy" if count == 1 else "are copies"
+    are, copies = ("is", "a copy") if count == 1 else ("are", "copies")
     if certainty != "confirmed" and result.copies.among_look_alikes:
-        are = f"may be {are.partition(' ')[2]}"
+        are = "may be"
         if severity == "medium" and (leak.overstated or 0) < MEDIUM_COST:
             severity = "low"
     return Finding(
         id=finding_id("leak", leak.part),
         kind="leak",
         severity=severity,
-        title=f"{count:,} of {leak.size:,} {leak.part} {things} {are} of {sources} {things}",
+        title=(
+            f"{count:,} of {leak.size:,} {leak.part} {things} {are} {copies} of {sources} {things}"
+        ),
         evidence=(
             f"Exact copies: {n_exact:,}. Edited or nearly the same: {count - n_exact:,}. The table "
             "duplicates lists them all."
