@@ -6,7 +6,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 endif
 
-SCRIPTS := src/featrace/report/scripts
+SCRIPTS := src/featrace/reporting/scripts
 export DENO_NO_UPDATE_CHECK := 1
 
 .PHONY: demo test lint

@@ -20,9 +20,9 @@ from PIL import Image
 from scan_sets import timed
 
 import featrace
-from featrace.represent.backbone import DEFAULT_BACKBONE, find_backbone
-from featrace.represent.embedder import Embedder
-from featrace.represent.encoder import Encoder
+from featrace.modalities.images.encoding.embedder import Embedder
+from featrace.modalities.images.encoding.encoder import Encoder
+from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
 
 TIMED_IMAGES, BATCH = 96, 16
 # A backbone that costs little leaves the growth of everything else in plain view.

@@ -15,8 +15,8 @@ from PIL import Image
 
 from featrace import Run
 from featrace.jobs.reproduce.catalogue import CLAIMS
-from featrace.report.figures import house_style
-from featrace.report.pages.reproduce import claim_plots
+from featrace.reporting.figures import house_style
+from featrace.reporting.pages.reproduce import claim_plots
 
 DOCS = Path(__file__).parents[1] / "docs"
 START, END = "<!-- Written by benchmarks/claims_page.py. -->", "<!-- End of what it writes. -->"

@@ -25,8 +25,8 @@ from featrace.cues.content import weighing
 from featrace.cues.content.search import candidates
 from featrace.cues.content.space import space_of
 from featrace.data.images import read_images
-from featrace.represent.backbone import DEFAULT_BACKBONE, find_backbone
-from featrace.represent.embedder import Embedder
+from featrace.modalities.images.encoding.embedder import Embedder
+from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
 
 FIRST_SEED = 100
 SHARES = (0.02, 0.05, 0.1, 0.2, None, None)

@@ -16,8 +16,8 @@ from content_sets import ANIMALS, STYLES, mislabelled, pool, rest, tied
 
 import featrace
 from featrace.data.images import read_images
-from featrace.represent.backbone import DEFAULT_BACKBONE, find_backbone
-from featrace.represent.embedder import Embedder
+from featrace.modalities.images.encoding.embedder import Embedder
+from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
 from featrace.training.probe import Examples, fit_probe
 
 FACES = ("serious", "smiling"), ("m", "f")

@@ -18,9 +18,9 @@ import numpy as np
 import torch
 
 from featrace.data.images import read_images
-from featrace.represent.backbone import DEFAULT_BACKBONE, find_backbone
-from featrace.represent.cache import Cache
-from featrace.represent.embedder import Embedder
+from featrace.modalities.images.encoding.embedder import Embedder
+from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
+from featrace.models.cache import Cache
 
 BATCH_SIZES = {"cpu": 16, "cuda": 128}
 MEMORY_READINGS = 5

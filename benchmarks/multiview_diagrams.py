@@ -12,8 +12,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 import featrace
-from featrace.report.figures import house_style
-from featrace.report.heat_map import draw_boundary, draw_heat_map
+from featrace.reporting.figures import house_style
+from featrace.reporting.heat_map import draw_boundary, draw_heat_map
 
 N = 40
 BASE = {"d": 1e9, "n": N, "views": 2, "channels": 16, "eta": 2.0, "steps": 600, "stop": False}

@@ -24,8 +24,8 @@ from sklearn.preprocessing import StandardScaler
 
 import featrace
 from featrace.data.images import read_images
-from featrace.represent.backbone import DEFAULT_BACKBONE, find_backbone
-from featrace.represent.embedder import Embedder
+from featrace.modalities.images.encoding.embedder import Embedder
+from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
 
 DATA = Path(os.environ.get("FEATRACE_DATA", ""))
 

@@ -21,10 +21,10 @@ from featrace.cues.confirm.survey import Survey
 from featrace.data.dataset import from_images
 from featrace.data.images import read_images
 from featrace.data.split import halve
+from featrace.modalities.images.pixels.viewer import Looks, Viewer
 from featrace.plant.held_out import HELD_OUT
 from featrace.plant.kinds import DEVELOPMENT
 from featrace.plant.photographs import PHOTOGRAPHS
-from featrace.represent.pixels.viewer import Looks, Viewer
 from featrace.stats.association import agreement
 
 _SHARES = (0.1, 0.2, 0.35, 0.5, 0.5, 0.5, 0.7, 0.7, 0.9, 1, 1)

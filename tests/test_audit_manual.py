@@ -8,7 +8,7 @@ from typer.main import get_command
 from featrace.cli import app
 from featrace.jobs.audit.learners.network import _default_epochs
 from featrace.jobs.audit.settings import DEFAULT_BATCH_SIZE
-from featrace.represent.backbone import DEFAULT_BACKBONE
+from featrace.models.backbone import DEFAULT_BACKBONE
 
 REFERENCE = (Path(__file__).parents[1] / "docs/reference.md").read_text()
 HELP = {

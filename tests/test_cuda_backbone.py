@@ -7,9 +7,9 @@ from scenes import scenes
 
 import featrace
 from featrace.data.images import read_images
-from featrace.represent import embedder
-from featrace.represent.backbone import find_backbone
-from featrace.represent.cache import Cache
+from featrace.modalities.images.encoding import embedder
+from featrace.models.backbone import find_backbone
+from featrace.models.cache import Cache
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
 

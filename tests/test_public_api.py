@@ -30,7 +30,7 @@ def parameters(function):
 def python_api():
     from featrace.jobs.multiview import simulate_multiview
     from featrace.jobs.teacher_student import simulate_teacher_student
-    from featrace.report.redraw import report
+    from featrace.reporting.redraw import report
 
     found = {
         "featrace.report": parameters(report),

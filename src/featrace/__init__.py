@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from featrace.jobs.reproduce import reproduce as reproduce
     from featrace.jobs.simulate import simulate as simulate
     from featrace.jobs.sweep import sweep as sweep
-    from featrace.report.redraw import report as report
+    from featrace.reporting.redraw import report as report
     from featrace.runs.record import Run as Run
     from featrace.training.ids import with_ids as with_ids
     from featrace.training.order_parameters import q_penalty as q_penalty
@@ -32,12 +32,13 @@ _HOMES = {
     "demo": "featrace.jobs.demo",
     "forecast": "featrace.jobs.forecast",
     "q_penalty": "featrace.training.order_parameters",
+    "report": "featrace.reporting.redraw",
     "reproduce": "featrace.jobs.reproduce",
     "simulate": "featrace.jobs.simulate",
     "sweep": "featrace.jobs.sweep",
     "with_ids": "featrace.training.ids",
 }
-_MODULES = ("augment", "multiview", "plant", "report", "teacher_student")
+_MODULES = ("augment", "multiview", "plant", "teacher_student")
 
 __all__ = [*_HOMES, *_MODULES]
 

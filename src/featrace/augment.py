@@ -15,8 +15,8 @@ from featrace.cues.edit.editors import Editor, from_arrays
 from featrace.cues.edit.transforms import editing
 from featrace.errors import InputError, nearest_names
 from featrace.jobs.audit.remedies import offer as remedies
-from featrace.represent.backbone import DEFAULT_BACKBONE
-from featrace.represent.swapping import swapping
+from featrace.modalities.images.encoding.swapping import swapping
+from featrace.models.backbone import DEFAULT_BACKBONE
 from featrace.runs.folder import PathLike
 from featrace.runs.record import Run
 from featrace.training.augmentations import MIXERS, TRANSFORMS, Transform, chained

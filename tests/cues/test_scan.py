@@ -11,7 +11,7 @@ from featrace.cues.edit.editors import DONORS, apply_editors, from_arrays, to_ar
 from featrace.cues.flag.model import FLAGGED, probabilities
 from featrace.data.dataset import from_images
 from featrace.data.images import read_images
-from featrace.represent.pixels.planes import measure
+from featrace.modalities.images.pixels.planes import measure
 
 
 def flagged(pixels, labels):

@@ -9,9 +9,9 @@ from scipy.spatial.distance import cdist
 
 from featrace.cues.propose.seeds import Seeds
 from featrace.cues.propose.splits import best_split
-from featrace.represent.pixels.descriptors import inks
-from featrace.represent.pixels.relief import best_match, window
-from featrace.represent.pixels.spots import find_spots, grids_for, groups_of
+from featrace.modalities.images.pixels.descriptors import inks
+from featrace.modalities.images.pixels.relief import best_match, window
+from featrace.modalities.images.pixels.spots import find_spots, grids_for, groups_of
 from featrace.stats.cuts import best_cuts
 
 seeds = st.integers(0, 2**32)

@@ -13,7 +13,7 @@ from sklearn.datasets import load_digits
 import featrace
 from featrace import augment, plant
 from featrace.jobs.audit.learners import network
-from featrace.report.render import render_text
+from featrace.reporting.render import render_text
 
 
 def by_name(rows):

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import featrace
-from featrace.report.render import render_html, render_text
+from featrace.reporting.render import render_html, render_text
 
 EPOCHS = np.arange(1, 201)
 ERROR = np.interp(np.log(EPOCHS), np.log([1, 15, 50, 200]), [0.7, 0.2, 0.3, 0.15])

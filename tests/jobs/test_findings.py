@@ -16,8 +16,8 @@ from featrace import plant
 from featrace.jobs.audit import findings
 from featrace.jobs.audit.findings.words import joined, percent
 from featrace.jobs.audit.save.manifest import without_leaks
-from featrace.report import terminal
-from featrace.report.render import render_html, render_text
+from featrace.reporting import terminal
+from featrace.reporting.render import render_html, render_text
 
 SPLITS = ("train", "validation", "test")
 

@@ -9,7 +9,7 @@ from scenes import scenes, write_folder
 import featrace
 from featrace import plant
 from featrace.jobs.audit.gate import Gate
-from featrace.report.terminal import audit_text
+from featrace.reporting.terminal import audit_text
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
 GATED = ("audit", "images", "--scan-only", "--fail-on", "high")

@@ -10,7 +10,7 @@ import pytest
 import featrace
 from featrace import InputError, Run, multiview
 from featrace.jobs.multiview import simulate_multiview
-from featrace.report.render import render_html, render_text
+from featrace.reporting.render import render_html, render_text
 
 
 def simulate(**settings):

@@ -6,7 +6,7 @@ import pytest
 
 import featrace
 from featrace import InputError, Run, multiview
-from featrace.report.render import render_text
+from featrace.reporting.render import render_text
 
 SMALL = {"d": 1e9, "n": 30, "views": 2, "rare": 0.1, "channels": 16, "eta": 3}
 SMALL |= {"exact_counts": True}

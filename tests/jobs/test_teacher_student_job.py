@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import featrace
-from featrace.report.render import render_html
+from featrace.reporting.render import render_html
 from featrace.teacher_student import TeacherStudent, learning_curves
 
 COMMAND = ("simulate", "teacher-student")

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from featrace import InputError
-from featrace.represent.cache import Cache
+from featrace.models.cache import Cache
 
 WRITER = """
 import sys, warnings, pathlib, numpy
-from featrace.represent.cache import Cache
+from featrace.models.cache import Cache
 warnings.simplefilter("error")
 cache, own = Cache(pathlib.Path(sys.argv[1])), int(sys.argv[2])
 print(flush=True)

@@ -9,12 +9,12 @@ from scenes import scenes, write_folder
 
 from featrace import InputError
 from featrace.data.images import read_images
-from featrace.represent import embedder, streaming
-from featrace.represent.backbone import find_backbone
-from featrace.represent.cache import Cache
-from featrace.represent.embedder import Embedder
-from featrace.represent.encoder import Encoder
-from featrace.represent.remote import on_workers
+from featrace.modalities.images.encoding import embedder, streaming
+from featrace.modalities.images.encoding.embedder import Embedder
+from featrace.modalities.images.encoding.encoder import Encoder
+from featrace.modalities.images.encoding.remote import on_workers
+from featrace.models.backbone import find_backbone
+from featrace.models.cache import Cache
 from featrace.training.timm_import import import_timm
 
 PIXELS, LABELS = scenes([15, 15], size=SIZE)

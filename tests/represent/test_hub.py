@@ -14,7 +14,7 @@ from scenes import scenes
 import featrace
 from featrace import InputError
 from featrace.jobs.audit import features
-from featrace.represent.backbone import find_backbone
+from featrace.models.backbone import find_backbone
 
 NAME, COMMIT = "owner/tiny", "a" * 40
 LARGE = scenes([20, 20], size=72)

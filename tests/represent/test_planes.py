@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from scipy import ndimage
 
 from featrace.cues.edit.editors import harmonic_filler
-from featrace.represent.pixels import statistics
-from featrace.represent.pixels.maps import MAPS
-from featrace.represent.pixels.planes import Planes, blurred, high_pass
+from featrace.modalities.images.pixels import statistics
+from featrace.modalities.images.pixels.maps import MAPS
+from featrace.modalities.images.pixels.planes import Planes, blurred, high_pass
 
 sides = st.integers(16, 41)
 

@@ -3,10 +3,10 @@ import pytest
 import torch
 from backbones import PATCH, SIZE
 
-from featrace.represent.backbone import find_backbone
-from featrace.represent.encoder import Encoder
-from featrace.represent.parts import patches_of
-from featrace.represent.subject import ClassAttention, subject_masks
+from featrace.modalities.images.encoding.encoder import Encoder
+from featrace.modalities.images.encoding.parts import patches_of
+from featrace.modalities.images.encoding.subject import ClassAttention, subject_masks
+from featrace.models.backbone import find_backbone
 from featrace.training.backgrounds import swap_backgrounds, without_subjects
 
 GRID = SIZE // PATCH

@@ -22,7 +22,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Draw a run's report again, also while it is live, or compare several runs."""
-    from featrace.report.redraw import report
+    from featrace.reporting.redraw import report
 
     in_place = len(runs) == 1 and out is None
 

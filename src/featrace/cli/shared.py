@@ -27,8 +27,8 @@ Seed = Annotated[int, typer.Option("--seed", min=0, max=2**32 - 1, help="Seeds e
 def execute(job: Callable[[Path], "Run"], name: str, out: Path | None, as_json: bool) -> "Run":
     """Call `job` with its folder, then print the result, or the cause of failure."""
     from featrace.progress import showing_progress
-    from featrace.report.render import render_text
-    from featrace.report.terminal import wrapped
+    from featrace.reporting.render import render_text
+    from featrace.reporting.terminal import wrapped
     from featrace.runs.folder import next_free_folder
     from featrace.runs.serialise import strict_json
 

@@ -12,7 +12,7 @@ from featrace.cues.families import Family
 from featrace.cues.flag.model import FLAGGED, probabilities
 from featrace.cues.flag.rule import WIDEST_GAP, is_lopsided_with_a_gap
 from featrace.cues.flag.traits import Context, Shape, weigh_scores
-from featrace.represent.pixels.planes import Scorer
+from featrace.modalities.images.pixels.planes import Scorer
 from featrace.stats.separation import NO_EVIDENCE, Evidence, weigh
 
 # The chance that sampling alone lifts any of some stated scores over the rule's limits.

@@ -12,7 +12,7 @@ from featrace.cues.content.content import Content
 from featrace.cues.description import Description
 from featrace.cues.edit.editors import Editor
 from featrace.cues.families import Family
-from featrace.represent.pixels.planes import Scorer
+from featrace.modalities.images.pixels.planes import Scorer
 from featrace.represent.representation import Source
 from featrace.stats.separation import Evidence
 

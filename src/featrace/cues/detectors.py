@@ -7,10 +7,10 @@ import cv2
 import numpy as np
 
 from featrace.arrays import Array, Pixels
-from featrace.represent.pixels.descriptors import inks
-from featrace.represent.pixels.planes import Planes
-from featrace.represent.pixels.relief import best_match, relief_of, window
-from featrace.represent.pixels.spots import PATCH, find_spots, working_copy
+from featrace.modalities.images.pixels.descriptors import inks
+from featrace.modalities.images.pixels.planes import Planes
+from featrace.modalities.images.pixels.relief import best_match, relief_of, window
+from featrace.modalities.images.pixels.spots import PATCH, find_spots, working_copy
 
 # How far a pixel's luma and colour may lie from those of the ink's spot, in levels.
 _SAME_INK = np.array([45, 22, 22])

@@ -17,8 +17,8 @@ from featrace.cues.merge.sources import add_cue, with_distinct_names
 from featrace.cues.pixel_scan import Sight, flagged_cues, in_the_files, with_boxes
 from featrace.data.dataset import Dataset, Images
 from featrace.data.split import Split
+from featrace.modalities.images.pixels.viewer import Viewer
 from featrace.progress import stage
-from featrace.represent.pixels.viewer import Viewer
 from featrace.represent.representation import Representation
 
 

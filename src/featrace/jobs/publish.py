@@ -8,7 +8,7 @@ def publish(run: Run, folder: RunFolder | None, *, csv: tuple[str, ...] = ()) ->
     """Draw the report and save it with the run, if the job was given a folder."""
     if folder is not None:
         # Matplotlib is slow to import, and runs kept in memory have no use for it.
-        from featrace.report.render import render_html
+        from featrace.reporting.render import render_html
 
         run.path = folder.path
         try:

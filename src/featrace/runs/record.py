@@ -96,7 +96,7 @@ def _folder_of(path: PathLike) -> Path:
 
 def _drawing() -> ModuleType:
     # Drawing is a higher layer, and slow to import. These methods are only doors to it.
-    return import_module("featrace.report.export")
+    return import_module("featrace.reporting.export")
 
 
 def new_run(

@@ -13,7 +13,7 @@ from featrace.jobs.reproduce.catalogue import CLAIMS, select
 from featrace.jobs.reproduce.cifar import _CLASSES, load_cifar
 from featrace.jobs.reproduce.claim import Check, Finding, Heatmap, Panel, Series
 from featrace.jobs.reproduce.claims import augmentation, double_descent, networks
-from featrace.report.pages.reproduce import claim_plots
+from featrace.reporting.pages.reproduce import claim_plots
 
 THEORY = "fast-and-slow"
 

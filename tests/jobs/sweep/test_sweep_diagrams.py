@@ -7,9 +7,9 @@ import featrace
 from featrace import InputError
 from featrace.jobs.multiview import batch
 from featrace.jobs.sweep.tables import flatten
-from featrace.report.figures import panel
-from featrace.report.heat_map import draw_boundary
-from featrace.report.pages.sweep import _grid
+from featrace.reporting.figures import panel
+from featrace.reporting.heat_map import draw_boundary
+from featrace.reporting.pages.sweep import _grid
 
 SMALL = {"d": 1e9, "n": 30, "views": 2, "channels": 8, "eta": 3, "exact_counts": True}
 GRID = {"rare": [0.4, 0.1], "sigma_xi": [1.2, 3.5]}

@@ -14,7 +14,7 @@ from torch import distributed, nn
 from torch.utils.data import DistributedSampler
 
 from featrace import InputError, Run, Tracker
-from featrace.report.render import render_html, render_text
+from featrace.reporting.render import render_html, render_text
 from featrace.runs.folder import RunFolder
 from featrace.runs.record import new_run, write_run
 from featrace.training.tracker import store

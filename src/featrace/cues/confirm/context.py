@@ -12,7 +12,7 @@ from scipy.stats import rankdata
 
 from featrace.arrays import Array, Pixels
 from featrace.cues.candidate import Candidate
-from featrace.represent.pixels.planes import flat
+from featrace.modalities.images.pixels.planes import flat
 
 _CELLS = 5
 _LEAST_REST = 5

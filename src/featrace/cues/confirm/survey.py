@@ -16,12 +16,12 @@ from featrace.cues.propose.maps import ClassMaps, Template
 from featrace.cues.propose.marks import LEAST_IMAGES, MarkSearch
 from featrace.cues.propose.rivals import class_means, lower_half
 from featrace.cues.propose.statistics import Blend
-from featrace.represent.pixels.descriptors import inks
-from featrace.represent.pixels.maps import MAPS
-from featrace.represent.pixels.planes import Planes, Scorer, batches, flat, measure
-from featrace.represent.pixels.spots import working_copy
-from featrace.represent.pixels.statistics import in_the_frame
-from featrace.represent.pixels.viewer import Looks, Viewer
+from featrace.modalities.images.pixels.descriptors import inks
+from featrace.modalities.images.pixels.maps import MAPS
+from featrace.modalities.images.pixels.planes import Planes, Scorer, batches, flat, measure
+from featrace.modalities.images.pixels.spots import working_copy
+from featrace.modalities.images.pixels.statistics import in_the_frame
+from featrace.modalities.images.pixels.viewer import Looks, Viewer
 
 # By the cost of scoring the confirming half.
 _MOST_WEIGHED = {Blend: 300, Template: 200, Ink: 24, Stamp: 3}

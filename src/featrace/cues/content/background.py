@@ -10,7 +10,7 @@ from featrace.cues.content.content import NOT_EXAMINED, Content, Telling
 from featrace.cues.content.early import class_means
 from featrace.cues.content.search import LEAST_PER_CLASS
 from featrace.data.dataset import Dataset
-from featrace.represent.parts import SUBJECT_FROM, Part
+from featrace.modalities.images.encoding.parts import SUBJECT_FROM, Part
 from featrace.stats.accuracy import Sample, accuracy
 from featrace.training.probe import Examples, Probe, fit_probe
 

@@ -18,8 +18,14 @@ from featrace.cues.edit.editors import (
     harmonic_filler,
 )
 from featrace.cues.families import PATTERN, REGION
-from featrace.represent.pixels.maps import COMPACT
-from featrace.represent.pixels.planes import OPPONENT, as_picture, flat, high_pass, mix_channels
+from featrace.modalities.images.pixels.maps import COMPACT
+from featrace.modalities.images.pixels.planes import (
+    OPPONENT,
+    as_picture,
+    flat,
+    high_pass,
+    mix_channels,
+)
 from featrace.stats.association import auroc
 
 # Shares of the image. Wiping leaves no trace, but under a large mark the scene must be kept.

@@ -15,7 +15,7 @@ from featrace.cues.detectors import Detector, Stamp
 from featrace.cues.edit.editors import DONORS, apply_editors
 from featrace.cues.edit.moving import MovingMark, cut_out
 from featrace.cues.families import MARK
-from featrace.represent.pixels.descriptors import inks
+from featrace.modalities.images.pixels.descriptors import inks
 from featrace.stats.association import auroc
 
 _COMPARED = 48

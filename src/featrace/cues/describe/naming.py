@@ -11,9 +11,9 @@ from featrace.cues.confirm.survey import Survey
 from featrace.cues.describe.contrast import Contrast
 from featrace.cues.describe.edits import EDITS, Edit, as_jpeg, as_pixels
 from featrace.cues.families import COMPRESSION
-from featrace.represent.pixels import statistics
-from featrace.represent.pixels.planes import Planes
-from featrace.represent.pixels.viewer import Viewer
+from featrace.modalities.images.pixels import statistics
+from featrace.modalities.images.pixels.planes import Planes
+from featrace.modalities.images.pixels.viewer import Viewer
 
 # About this many pixels are edited: five crops of a photograph, or more of smaller images.
 _PIXELS, _IMAGES = 60_000, (5, 16)

@@ -18,8 +18,8 @@ from featrace.cues.detectors import Detector
 from featrace.cues.families import FREQUENCY, PATTERN, REGION, RESAMPLING
 from featrace.cues.propose.maps import Template
 from featrace.cues.propose.statistics import Blend
-from featrace.represent.pixels.maps import COMPACT
-from featrace.represent.pixels.planes import Planes, Scorer
+from featrace.modalities.images.pixels.maps import COMPACT
+from featrace.modalities.images.pixels.planes import Planes, Scorer
 from featrace.stats.association import agreement
 
 _SAME_MARK = 0.5

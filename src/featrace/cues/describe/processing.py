@@ -22,10 +22,10 @@ from featrace.cues.edit.editors import (
 )
 from featrace.cues.families import SHADING, Family, family_named
 from featrace.cues.propose.statistics import Blend
-from featrace.represent.pixels import statistics
-from featrace.represent.pixels.planes import OPPONENT, as_picture, flat, measure
-from featrace.represent.pixels.statistics import columns, in_the_frame
-from featrace.represent.pixels.statistics.layout import shading_shapes
+from featrace.modalities.images.pixels import statistics
+from featrace.modalities.images.pixels.planes import OPPONENT, as_picture, flat, measure
+from featrace.modalities.images.pixels.statistics import columns, in_the_frame
+from featrace.modalities.images.pixels.statistics.layout import shading_shapes
 from featrace.stats.association import auroc
 
 UNNAMED = "processed differently"

@@ -13,7 +13,7 @@ from featrace.cues.description import Description
 from featrace.cues.families import CAST, COLOUR, SHARPNESS, TONE
 from featrace.cues.flag.model import DOUBTFUL
 from featrace.cues.merge.candidates import needs_a_place
-from featrace.represent.pixels.statistics import columns
+from featrace.modalities.images.pixels.statistics import columns
 from featrace.stats.association import agreement
 
 _NATURAL = {COLOUR: "overall colour", SHARPNESS: "sharpness", TONE: "brightness and contrast"}

@@ -11,7 +11,7 @@ from featrace.cues.describe.contrast import Contrast
 from featrace.cues.describe.marks import additive
 from featrace.cues.description import Description, Place
 from featrace.cues.families import FREQUENCY
-from featrace.represent.pixels.planes import Planes, as_picture, radius
+from featrace.modalities.images.pixels.planes import Planes, as_picture, radius
 
 _MOST_PEAKS = 6
 _MOST_BINS = 10

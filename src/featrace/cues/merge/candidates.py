@@ -11,7 +11,7 @@ from featrace.cues.cue import WHOLE_CLASS, Cue
 from featrace.cues.detectors import Ink
 from featrace.cues.families import FREQUENCY, MARK, PATTERN, REGION
 from featrace.cues.flag.traits import SHARED_LAYOUT
-from featrace.represent.pixels.maps import COMPACT
+from featrace.modalities.images.pixels.maps import COMPACT
 from featrace.stats.association import agreement, auroc
 
 _SAME = 0.7

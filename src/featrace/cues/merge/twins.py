@@ -7,7 +7,7 @@ from scipy import signal
 
 from featrace.arrays import Array
 from featrace.cues.cue import Cue
-from featrace.represent.pixels.planes import Planes, Scorer, as_picture
+from featrace.modalities.images.pixels.planes import Planes, Scorer, as_picture
 from featrace.stats.association import agreement
 
 _ALIKE = 0.45

@@ -11,8 +11,8 @@ from featrace.cues.candidate import Candidate
 from featrace.cues.description import Description
 from featrace.cues.families import FREQUENCY, PATTERN, family_named
 from featrace.cues.flag.traits import Context
-from featrace.represent.pixels.maps import MAPS
-from featrace.represent.pixels.planes import Planes, flat, high_pass
+from featrace.modalities.images.pixels.maps import MAPS
+from featrace.modalities.images.pixels.planes import Planes, flat, high_pass
 
 _PLACES = 3
 _LEAST_Z = 3.5

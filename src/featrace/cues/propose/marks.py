@@ -15,11 +15,11 @@ from featrace.cues.propose.inks import ink_weights
 from featrace.cues.propose.seeds import Seeds
 from featrace.cues.propose.splits import split_merit
 from featrace.cues.propose.stamps import templates
-from featrace.represent.pixels.descriptors import inks, shapes, whitening
-from featrace.represent.pixels.planes import high_pass
-from featrace.represent.pixels.relief import best_match, relief_of, window
-from featrace.represent.pixels.spots import SORTS, groups_of
-from featrace.represent.pixels.viewer import Looks
+from featrace.modalities.images.pixels.descriptors import inks, shapes, whitening
+from featrace.modalities.images.pixels.planes import high_pass
+from featrace.modalities.images.pixels.relief import best_match, relief_of, window
+from featrace.modalities.images.pixels.spots import SORTS, groups_of
+from featrace.modalities.images.pixels.viewer import Looks
 from featrace.stats.cuts import best_cuts
 
 # A class of fewer images than this on the first half could not confirm a mark.

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from featrace.arrays import Array
 from featrace.cues.propose.seeds import Seeds
-from featrace.represent.pixels.relief import best_match, window
+from featrace.modalities.images.pixels.relief import best_match, window
 
 Relief = Callable[[int], Array]
 # An image, and a row and a column in it.

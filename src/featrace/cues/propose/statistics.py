@@ -11,9 +11,9 @@ from featrace.cues.candidate import Candidate
 from featrace.cues.description import Description
 from featrace.cues.families import COMBINED, Family, family_named
 from featrace.cues.propose.splits import best_split
-from featrace.represent.pixels import statistics
-from featrace.represent.pixels.planes import Planes
-from featrace.represent.pixels.statistics import columns, in_the_frame
+from featrace.modalities.images.pixels import statistics
+from featrace.modalities.images.pixels.planes import Planes
+from featrace.modalities.images.pixels.statistics import columns, in_the_frame
 
 _SHRINKAGE = 0.03
 _TAIL = 0.02

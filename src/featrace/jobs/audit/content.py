@@ -17,14 +17,14 @@ from featrace.data.imageset import ImageReader
 from featrace.data.split import Split
 from featrace.jobs.audit.features import Features
 from featrace.jobs.audit.settings import NO_BACKBONE, Settings
+from featrace.models.backbone import find_backbone
+from featrace.models.hub import Unavailable
 from featrace.progress import announce
-from featrace.represent.backbone import find_backbone
-from featrace.represent.hub import Unavailable
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from featrace.represent.captions import Captioner
+    from featrace.modalities.images.encoding.captions import Captioner
 
 DEFAULT_NAMER = "google/siglip-base-patch16-224"
 
@@ -32,7 +32,7 @@ DEFAULT_NAMER = "google/siglip-base-patch16-224"
 def check_namer(settings: Settings) -> None:
     """A model that was asked for by name is refused now, and not after the embedding."""
     if settings.namer not in (None, NO_BACKBONE):
-        from featrace.represent.captions import Captioner
+        from featrace.modalities.images.encoding.captions import Captioner
 
         Captioner(find_backbone(str(settings.namer)), "cpu")
 
@@ -81,7 +81,7 @@ class _Namer:
 
     @cached_property
     def _captioner(self) -> "Captioner | None":
-        from featrace.represent.captions import Captioner
+        from featrace.modalities.images.encoding.captions import Captioner
 
         try:
             model = find_backbone(self.settings.namer or DEFAULT_NAMER)

@@ -12,14 +12,14 @@ from featrace.errors import InputError
 from featrace.jobs.audit import notes
 from featrace.jobs.audit.inputs import Inputs
 from featrace.jobs.audit.settings import NO_BACKBONE, Settings
+from featrace.modalities.images.encoding.remote import on_workers
+from featrace.models.backbone import DEFAULT_BACKBONE, Backbone, find_backbone
+from featrace.models.hub import Unavailable
 from featrace.progress import announce
-from featrace.represent.backbone import DEFAULT_BACKBONE, Backbone, find_backbone
-from featrace.represent.hub import Unavailable
-from featrace.represent.remote import on_workers
 from featrace.represent.representation import Representation
 
 if TYPE_CHECKING:
-    from featrace.represent.embedder import Embedder
+    from featrace.modalities.images.encoding.embedder import Embedder
 
 # Up to this size a pretrained model has little to work on, and a network trains quickly.
 LARGEST_SMALL_IMAGE = 64
@@ -63,7 +63,7 @@ def frozen_features(
         yield None if inputs.embeddings is None else Features(inputs.embeddings)
         return
     # It imports torch, which a scan alone does without.
-    from featrace.represent.embedder import Embedder
+    from featrace.modalities.images.encoding.embedder import Embedder
 
     with ExitStack() as stack:
         engine = None

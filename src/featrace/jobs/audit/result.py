@@ -12,7 +12,7 @@ from featrace.data.dataset import Dataset
 from featrace.data.imageset import Skipped
 from featrace.data.split import Split
 from featrace.jobs.audit.suspects import Suspects
-from featrace.represent.backbone import Backbone
+from featrace.models.backbone import Backbone
 from featrace.represent.copies.search import Copies
 
 if TYPE_CHECKING:

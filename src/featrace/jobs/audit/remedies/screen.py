@@ -10,7 +10,7 @@ from featrace.arrays import Array
 from featrace.jobs.audit.measure.examiner import Examiner
 from featrace.jobs.audit.measure.variants import as_pixels
 from featrace.jobs.audit.remedies.offer import NONE, Remedy
-from featrace.represent.pixels.planes import Scorer, measure
+from featrace.modalities.images.pixels.planes import Scorer, measure
 
 _LEAST_IMAGES, _SCREENED = 10, 96
 _TINY = 1e-9

@@ -1,0 +1,1 @@
+"""Kinds of sample: how each is read, encoded, matched, edited and shown."""

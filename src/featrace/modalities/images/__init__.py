@@ -1,0 +1,1 @@
+"""Images. Nothing else in the audit knows of pixels."""

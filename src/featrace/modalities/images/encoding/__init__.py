@@ -1,0 +1,1 @@
+"""Images through a pretrained model: embeddings, subject masks and likeness to words."""

@@ -1,0 +1,185 @@
+"""A backbone, loaded: images in, pooled features out."""
+
+import inspect
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from featrace.arrays import Array, Pixels
+from featrace.errors import InputError
+from featrace.modalities.images.encoding.subject import ClassAttention, seeing_only, subject_masks
+from featrace.models.backbone import Backbone, read_settings
+from featrace.models.hub import model_folder
+from featrace.training.batches import choose_device
+from featrace.training.devices import memory_errors
+from featrace.training.models import seeded
+from featrace.training.timm_import import import_timm
+
+# A class token and a few registers may stand before a transformer's patches.
+_MOST_PREFIX_TOKENS = 9
+
+
+class Encoder:
+    """Gives each image's `mean` patch, and its `class` token and subject's `mask` if it can.
+
+    halved: the matrix products are in bfloat16.
+    """
+
+    def __init__(self, backbone: Backbone, device: str, halved: bool = False) -> None:
+        self.backbone, self.device, self.halved = backbone, choose_device(device), halved
+        folder = model_folder(backbone.repository)
+        config = read_settings(folder / "config.json")
+        self._from_timm = "pretrained_cfg" in config
+        try:
+            # Layers draw random weights before the published ones replace them.
+            with seeded(0):
+                model = _timm_model(folder, config) if self._from_timm else _vision_model(folder)
+        except InputError:
+            raise
+        except Exception as error:  # Damaged or foreign files fail in many ways.
+            cause = str(error).strip().partition("\n")[0]
+            raise InputError(
+                f"The backbone {backbone.name} cannot be loaded ({cause}). If its files are "
+                f"damaged, delete {folder} and fetch it again."
+            ) from error
+        self.model = model.to(self.device).eval()
+        for layer in self.model.modules():
+            if halved and isinstance(layer, torch.nn.Linear):
+                layer.bfloat16()
+        self._mean, self._std = (
+            255 * torch.tensor(values, device=self.device).view(-1, 1, 1)
+            for values in (backbone.mean, backbone.std)
+        )
+
+    def normalised(self, images: Pixels) -> Tensor:
+        """(N, H, W, 3) pixels as the model's input."""
+        batch = torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2)
+        return (batch - self._mean) / self._std
+
+    def __call__(self, images: Pixels) -> Array:
+        """(N, H, W, 3) pixels to N records. With an alpha channel, only opaque patches are seen."""
+        halved = torch.autocast("cpu", torch.bfloat16, enabled=self.halved)
+        with torch.inference_mode(), memory_errors(), halved:
+            try:
+                found = self._whole(images) if images.shape[3] == 3 else self._in_part(images)
+            except (ValueError, AssertionError) as error:
+                raise InputError(
+                    f"{self.backbone.name} does not take images of {self.backbone.size} px "
+                    f"({error}). Leave out --size."
+                ) from None
+        layout = [(name, np.float32, tuple(value.shape[1:])) for name, value in found.items()]
+        records = np.empty(len(images), layout)
+        for name, value in found.items():
+            records[name] = value.float().cpu().numpy()
+        return records
+
+    def _whole(self, images: Pixels) -> dict[str, Tensor]:
+        if not self.backbone.finds_subjects:
+            return _pooled(*self._hidden(self.normalised(images)))
+        with ClassAttention() as attention:
+            hidden, n_prefix = self._hidden(self.normalised(images))
+        with torch.autocast("cpu", enabled=False):
+            masks = subject_masks(hidden[:, n_prefix:].float(), attention.mean()[:, n_prefix:])
+        side = math.isqrt(masks.shape[1])
+        return _pooled(hidden, n_prefix) | {"mask": masks.unflatten(1, (side, side))}
+
+    def _in_part(self, images: Pixels) -> dict[str, Tensor]:
+        patch = self.model.config.patch_size
+        corners = slice(0, images.shape[1] // patch * patch, patch)
+        kept = torch.tensor(images[:, corners, corners, 3] > 0, device=self.device).flatten(1)
+        batch, counts = self.normalised(images[..., :3]), kept.sum(dim=1)
+        found: dict[str, Tensor] = {}
+        for count in counts.unique().tolist():
+            alike = counts == count
+            with seeing_only(self.model.embeddings, kept[alike]):
+                hidden = self.model(pixel_values=batch[alike]).last_hidden_state
+            for name, value in _pooled(hidden, hidden.shape[1] - count).items():
+                found.setdefault(name, value.new_empty(len(images), value.shape[1]))[alike] = value
+        return found
+
+    def _hidden(self, batch: Tensor) -> tuple[Tensor, int]:
+        """The last layer as (N, tokens, width), and how many tokens come before the patches."""
+        model = self.model
+        if self._from_timm:
+            hidden, n_prefix = model.forward_features(batch), getattr(model, "num_prefix_tokens", 0)
+            if "NHWC" in str(getattr(model, "output_fmt", "")):
+                return hidden.flatten(1, 2), 0
+        else:
+            resizes = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
+            options = {"interpolate_pos_encoding": True} if resizes else {}
+            hidden = model(pixel_values=batch, **options).last_hidden_state
+            n_prefix = _prefix_tokens(hidden.shape[1], batch.shape[-1], model.config)
+        if hidden.ndim == 4:
+            return hidden.flatten(2).mT, 0
+        return hidden, n_prefix
+
+
+def halving_pays(device: str) -> bool:
+    """On a CPU that has bfloat16 built in, a pass takes under half the time. Others emulate it."""
+    built_in = getattr(torch.cpu, "_is_avx512_bf16_supported", bool)
+    return choose_device(device).type == "cpu" and bool(built_in())
+
+
+def _pooled(hidden: Tensor, n_prefix: int) -> dict[str, Tensor]:
+    token = {"class": hidden[:, 0]} if n_prefix else {}
+    return token | {"mean": hidden[:, n_prefix:].float().mean(dim=1)}
+
+
+def _prefix_tokens(n_tokens: int, size: int, config: Any) -> int:
+    patch = getattr(config, "patch_size", None)
+    extra = n_tokens - (size // patch) ** 2 if isinstance(patch, int) else 0
+    return extra if 0 < extra <= _MOST_PREFIX_TOKENS else 0
+
+
+def _vision_model(folder: Path) -> Any:
+    from transformers import AutoModel
+
+    with quiet_transformers():
+        model, report = AutoModel.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            use_safetensors=True,
+            trust_remote_code=False,
+            output_loading_info=True,
+        )
+    model = getattr(model, "vision_model", model)
+    if "pixel_values" not in inspect.signature(model.forward).parameters:
+        raise InputError(
+            f"The model in {folder} does not take images. For text or sound, give your own "
+            "embeddings with --embeddings."
+        )
+    # A classifier's checkpoint leaves out the pooler, which is not used here.
+    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+        raise InputError(f"The weights in {folder} lack {missing[0]}. Fetch the model again.")
+    return model
+
+
+def _timm_model(folder: Path, config: dict[str, Any]) -> Any:
+    return import_timm().create_model(
+        config["architecture"],
+        pretrained=True,
+        pretrained_cfg_overlay={"file": str(folder / "model.safetensors"), "custom_load": False},
+        **config.get("model_args", {}) | {"num_classes": 0},
+    )
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    from transformers.utils import logging
+
+    logs: Any = logging
+    verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
+    logs.set_verbosity_error()
+    logs.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logs.set_verbosity(verbosity)
+        if had_bars:
+            logs.enable_progress_bar()

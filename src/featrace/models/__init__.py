@@ -1,0 +1,1 @@
+"""Pretrained models: finding them, and caching what they compute."""

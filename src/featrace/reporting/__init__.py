@@ -1,0 +1,1 @@
+"""Figures, HTML and terminal text, from a Run alone."""

@@ -1,0 +1,78 @@
+"""The galleries of a page. They are plain HTML, so that they show without script."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from featrace.reporting.figures import data_uri
+from featrace.runs.record import Run
+
+BOX = ["left", "top", "right", "bottom"]
+_PNG_SIGNATURE = b"\x89PNG"
+
+
+@dataclass(frozen=True)
+class Tile:
+    """`ratio` is width over height. `box` is a mark's left, top, width and height, in percent."""
+
+    row: int
+    file: str
+    label: str
+    split: str
+    predicted: str
+    uri: str | None
+    ratio: float
+    box: tuple[float, ...] | None
+
+
+class Album:
+    def __init__(self, run: Run) -> None:
+        self._samples, self._galleries = run.tables["browser"], run.tables["galleries"]
+        members = run.tables["finding_samples"].dropna(subset=BOX)
+        self._boxes = members[members["row"].isin(self._galleries["row"])]
+        thumbnails = run.tables["thumbnails"]
+        self._images = dict(zip(thumbnails["row"], thumbnails["image"], strict=True))
+        shown = self._galleries[["row", "partner"]].to_numpy().ravel()
+        self.rows: list[int] = [int(row) for row in shown if row >= 0]
+
+    @property
+    def size(self) -> int:
+        """The characters that the galleries' images take in the page."""
+        return sum(len(self._images.get(row, b"")) for row in self.rows) * 4 // 3
+
+    def galleries(self, section: str) -> list[tuple[str, list[Tile]]]:
+        entries = self._galleries[self._galleries["section"] == section]
+        return [
+            (str(title), [self._tile(row, section) for row in own["row"]])
+            for title, own in entries[entries["partner"] < 0].groupby("title", sort=False)
+        ]
+
+    def pairs(self, section: str) -> list[tuple[Tile, Tile]]:
+        entries = self._galleries[self._galleries["section"] == section]
+        pairs = entries.loc[entries["partner"] >= 0, ["row", "partner"]].to_numpy()
+        return [
+            (self._tile(first, section), self._tile(second, section)) for first, second in pairs
+        ]
+
+    def _tile(self, row: int, section: str) -> Tile:
+        sample, image = self._samples.iloc[row], self._images.get(row)
+        size = sample[["width", "height"]].to_numpy(float)
+        boxes = self._boxes[(self._boxes["finding"] == section) & (self._boxes["row"] == row)]
+        box = None
+        if len(boxes):
+            left, top, right, bottom = 100 * boxes[BOX].to_numpy(float)[0] / np.tile(size, 2)
+            box = (left, top, right - left, bottom - top)
+        return Tile(
+            row=int(row),
+            file=sample["file"],
+            label=sample["label"],
+            split=sample["split"],
+            predicted=sample["predicted"],
+            uri=image_uri(image) if image else None,
+            ratio=float(np.nan_to_num(size[0] / size[1], nan=1)),
+            box=box,
+        )
+
+
+def image_uri(image: bytes) -> str:
+    return data_uri(image, "image/png" if image.startswith(_PNG_SIGNATURE) else "image/jpeg")

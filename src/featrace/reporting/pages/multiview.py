@@ -1,0 +1,158 @@
+"""The multi-view report: the arms side by side."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from featrace.reporting.figures import COLOURS, GREY, embed, legend_below, panel
+from featrace.reporting.race import race_plot
+from featrace.reporting.surfaces import log_steps
+from featrace.runs.record import Run
+
+_VIEWS_DRAWN = 6
+_LONG_RUN = 5  # times the steps to the margin
+_TITLES = {
+    "none": "No augmentation",
+    "copies": "Partial augmentation",
+    "augmented": "Augmentation",
+    "independent": "K times more samples",
+}
+
+
+class _Style(NamedTuple):
+    title: str
+    colour: str
+
+
+def context(run: Run) -> dict[str, Any]:
+    rho = np.array(run["settings"]["rho"])
+    by_frequency = np.argsort(-rho, kind="stable") + 1
+    spread = np.linspace(0, len(rho) - 1, min(len(rho), _VIEWS_DRAWN)).round().astype(int)
+    shown = sorted(by_frequency[spread])
+    sound = [arm for arm in run["arms"] if arm["status"] != "diverged"]
+    titles = _titles(run)
+    # An arm has one colour in every figure.
+    colours = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(titles)}
+    if len(titles) > len(COLOURS):
+        colours["none"] = "black"
+    styles = {arm["arm"]: _Style(titles[arm["arm"]], colours[arm["arm"]]) for arm in sound}
+    dominant, through_time = by_frequency[0], run.tables.get("errors")
+    chance, curves = 1 - 1 / run["settings"].get("classes", 2), []
+    if through_time is not None and run["status"] != "diverged":
+        curves.append(_view_curves(through_time, run.summary, shown, titles[run["arm"]]))
+    if through_time is not None and len(sound) > 1:
+        curves.append(_arm_curves(through_time, styles, dominant))
+    return {
+        "titles": titles,
+        "curves": curves,
+        "all_views_drawn": len(shown) == len(rho),
+        "races": [
+            (arm, _race(run.race, arm, titles[arm["arm"]], shown, dominant)) for arm in sound
+        ],
+        "errors": _errors(sound, styles, chance) if sound else None,
+        "fits": _fits(run, titles[run["arm"]], dominant) if run["status"] != "diverged" else None,
+    }
+
+
+def _titles(run: Run) -> dict[str, str]:
+    """The first release saved no titles, and had only the paper's arms."""
+    titles = {arm["arm"]: arm.get("title") or _TITLES[arm["arm"]] for arm in run["arms"]}
+    return titles | {name: _TITLES[name] for name in titles if name == "independent"}
+
+
+def _view_curves(
+    errors: pd.DataFrame, arm: dict[str, Any], shown: list[int], title: str
+) -> tuple[str, str]:
+    rows = errors[errors["arm"] == arm["arm"]]
+    axes = panel("step", "test error", f"{title}: each view", height=3.7)
+    for view in shown:
+        own = rows[rows["view"] == view]
+        axes.plot(own["step"], own["error"], marker="o" * (len(own) == 1), label=f"view {view}")
+    if arm["margin_reached_at"] is not None:
+        axes.axvline(arm["margin_reached_at"], color=GREY, linestyle="--", label="margin reached")
+    return "views", _finish_curves(axes, rows["step"])
+
+
+def _arm_curves(errors: pd.DataFrame, styles: dict[str, _Style], dominant: int) -> tuple[str, str]:
+    minor = errors[errors["view"] != dominant]
+    rows, which = (errors, "Test error") if minor.empty else (minor, "The minor views")
+    axes = panel("step", "test error", f"{which}, by training", height=3.7 + 0.08 * len(styles))
+    for name, style in styles.items():
+        curve = rows[rows["arm"] == name].groupby("step")["error"].mean()
+        axes.plot(curve.index, curve, color=style.colour, label=style.title)
+    return "arms", _finish_curves(axes, rows["step"])
+
+
+def _finish_curves(axes: Axes, steps: pd.Series) -> str:
+    log_steps(axes, steps)
+    axes.set_ylim(bottom=-0.02)
+    legend_below(axes)
+    return embed(axes)
+
+
+def _race(
+    race: pd.DataFrame, arm: dict[str, Any], title: str, shown: list[int], dominant: int
+) -> str:
+    rows = race[race["arm"] == arm["arm"]]
+    order = [*(f"view {view}" for view in shown), "spurious"]
+    axes = race_plot(
+        rows[rows["feature"].isin(order)],
+        title=title,
+        ylabel="largest alignment",
+        order=order,
+        # On a linear axis, a long run would hide the race at its start.
+        log_steps=arm["steps"] > _LONG_RUN * (arm["margin_reached_at"] or arm["steps"]),
+    )
+    noise = rows[rows["kind"] == "noise"]
+    for label, chosen, style in (
+        (f"noise, view {dominant}", noise["view"] == dominant, ":"),
+        ("noise, other views", noise["view"] != dominant, "--"),
+    ):
+        if chosen.any():
+            band = noise[chosen].groupby("step")["strength"].quantile([0.1, 0.5, 0.9]).unstack()
+            axes.plot(band.index, band[0.5], style, color=GREY, label=label)
+            axes.fill_between(band.index, band[0.1], band[0.9], color=GREY, alpha=0.15, linewidth=0)
+    axes.axhline(1, color="black", linewidth=0.6)
+    if (rows["strength"] > 0).any():
+        axes.set_yscale("log", nonpositive="mask")
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    figure.set_size_inches(3.5, 3.7)  # so that three stay legible side by side
+    figure.legends.clear()
+    legend_below(axes)
+    return embed(axes)
+
+
+def _errors(arms: list[dict[str, Any]], styles: dict[str, _Style], chance: float) -> str:
+    axes = panel("view", "test error", "Test error on each view", 3.3 + 0.08 * len(arms))
+    views = np.arange(1, len(arms[0]["view_error"]) + 1)
+    width = 0.8 / len(arms)
+    for index, arm in enumerate(arms):
+        places = views + (index - (len(arms) - 1) / 2) * width
+        title, colour = styles[arm["arm"]]
+        axes.vlines(places, 0, arm["view_error"], color=colour)
+        axes.plot(places, arm["view_error"], "o", color=colour, label=title)
+    axes.axhline(chance, color=GREY, linestyle=":", linewidth=1)
+    axes.set_xticks(views[:: 1 + len(views) // 16])
+    legend_below(axes)
+    return embed(axes)
+
+
+def _fits(run: Run, training: str, dominant: int) -> str:
+    samples = run.tables["samples"]
+    samples = samples[samples["arm"] == run["arm"]]
+    title = f"{training}: what fitted each sample"
+    axes = panel("margin from its view", "margin from its noise", title)
+    for label, chosen in (
+        (f"view {dominant}", samples["view"] == dominant),
+        ("other views", samples["view"] != dominant),
+    ):
+        rows = samples[chosen]
+        axes.scatter(
+            rows["from_view"], rows["from_noise"], s=14, alpha=0.6, label=label, rasterized=True
+        )
+    legend_below(axes)
+    return embed(axes)
