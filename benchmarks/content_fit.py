@@ -21,9 +21,9 @@ from content_sets import ANIMALS, STYLES, mislabelled, pool, tied, turned
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from featrace.cues.content import weighing
-from featrace.cues.content.search import candidates
-from featrace.cues.content.space import space_of
+from featrace.checks.content import weighing
+from featrace.checks.content.search import candidates
+from featrace.checks.content.space import space_of
 from featrace.data.images import read_images
 from featrace.modalities.images.encoding.embedder import Embedder
 from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
@@ -74,10 +74,10 @@ def examples() -> pd.DataFrame:
         labels, every = pd.factorize(table["label"])[0], np.arange(len(table))
         features = embedded(source).loc[table["file"]].to_numpy()
         truth = table["exception"].to_numpy()
-        for found in candidates(space_of(features, labels, every, every, every[:0], number)):
+        for found in candidates(space_of(features, labels, every, every, number)):
             about = {"set": number, "source": source, "tied": truth.any(), "judged": False}
             if weighing.can_be_judged(found.signs):
-                about |= {"judged": True, "shortcut": truth[found.exceptions].mean() > 0.5}
+                about |= {"judged": True, "shortcut": truth[found.counter_examples].mean() > 0.5}
             rows.append(about | weighing.terms_of(found.signs))
     return pd.DataFrame(rows)
 

@@ -13,6 +13,7 @@ copy. `tracks` takes every fourth class of GTSRB, whose names tell which frames 
 import argparse
 import os
 import time
+from functools import partial
 from pathlib import Path
 
 import copy_sets
@@ -20,15 +21,24 @@ import cv2
 import numpy as np
 import pandas as pd
 
-from featrace.data.dataset import Dataset, from_images, join_clusters
+from featrace.data.dataset import Dataset, join_clusters
+from featrace.data.duplicates import find_duplicates, with_duplicates
+from featrace.data.embeddings import Embeddings
 from featrace.data.images import read_images
 from featrace.data.split import split_dataset
-from featrace.represent.copies.search import find_copies, with_copies
+from featrace.modalities.base import Modality
+from featrace.modalities.images.duplicates.in_images import near_images
+from featrace.modalities.images.images import dataset_of, images_of
 
 
 def timed(function, *arguments):
     start = time.process_time()
     return function(*arguments), time.process_time() - start
+
+
+def among_images(dataset, source):
+    images = images_of(source, np.arange(len(dataset)))
+    return find_duplicates(dataset, lambda rows: near_images(images, dataset, rows, None))
 
 
 def by_cleanvision(paths):
@@ -55,8 +65,8 @@ def edits(options):
         folder = Path(options.scratch).resolve() / f"{domain}-{options.seed}"
         copy_sets.write_set(domain, folder, 400, 20, options.seed)
         source, reading = timed(read_images, folder)
-        dataset = from_images(source)
-        copies, searching = timed(find_copies, dataset)
+        dataset = dataset_of(source)
+        copies, searching = timed(among_images, dataset, source)
         found = {"featrace": (copies.sets, reading + searching)}
         if options.cleanvision:
             found["CleanVision"] = timed(by_cleanvision, [str(folder / f) for f in dataset.ids])
@@ -74,9 +84,9 @@ def edits(options):
 def tracks(options):
     folder = Path(os.environ["FEATRACE_DATA"]) / "gtsrb"
     classes = [f"{number:05}" for number in range(0, 43, 4)][: options.classes]
-    dataset = from_images(read_images(folder, classes=classes))
+    dataset = dataset_of(source := read_images(folder, classes=classes))
     track = pd.factorize(pd.Series([name.rpartition("_")[0] for name in dataset.ids]))[0]
-    copies = find_copies(dataset)
+    copies = among_images(dataset, source)
     found = {"featrace": copies.sets}
     if options.cleanvision:
         found["CleanVision"] = by_cleanvision([str(folder / name) for name in dataset.ids])
@@ -88,7 +98,7 @@ def tracks(options):
             f"{tool}: {(kin > 0).mean():.1%} are joined to a frame of their track, {pairs:.1%} of "
             f"such pairs are joined, and {strangers.mean():.1%} share a cluster with another track"
         )
-    split = split_dataset(with_copies(dataset, copies), "train", seed=0)
+    split = split_dataset(with_duplicates(dataset, copies), "train", seed=0)
     leaking = np.isin(track[split.score], track[split.train]).mean()
     print(f"{leaking:.1%} of the held-out frames still have a frame of their track in training")
 
@@ -108,7 +118,8 @@ def scaling(options):
         )
         rows, names = np.arange(count), tuple(map(str, range(count)))
         dataset = Dataset(names, labels, names[:1000], np.full(count, "train"), rows, rows)
-        copies, spent = timed(find_copies, dataset, features)
+        search = partial(Modality(None, Embeddings(features)).near_duplicates, dataset)
+        copies, spent = timed(find_duplicates, dataset, search)
         joined = (copies.sets[:n_copies] == copies.sets[-n_copies:]).mean()
         others = np.isin(rows[n_copies:-n_copies], copies.rows).mean()
         print(f"{count:,}: {spent:.1f} s, {joined:.1%} of copies and {others:.2%} of others joined")

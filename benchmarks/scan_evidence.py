@@ -17,11 +17,11 @@ from scipy import ndimage
 from sklearn.datasets import load_digits
 
 from featrace.arrays import Array
-from featrace.cues.confirm.survey import Survey
-from featrace.data.dataset import from_images
 from featrace.data.images import read_images
 from featrace.data.split import halve
+from featrace.modalities.images.images import images_of
 from featrace.modalities.images.pixels.viewer import Looks, Viewer
+from featrace.modalities.images.scan.confirm.survey import Survey
 from featrace.plant.held_out import HELD_OUT
 from featrace.plant.kinds import DEVELOPMENT
 from featrace.plant.photographs import PHOTOGRAPHS
@@ -120,8 +120,8 @@ def _digits(n_classes: int, generator: np.random.Generator) -> Sample:
 
 
 def _viewer(sample: Sample) -> Viewer:
-    images = from_images(read_images((sample.pixels, sample.labels))).images
-    return Viewer(images, np.arange(len(sample.labels)))
+    rows = np.arange(len(sample.labels))
+    return Viewer(images_of(read_images((sample.pixels, sample.labels)), rows), rows)
 
 
 def _with(looks: Looks, rows: Array, changed: Looks) -> Looks:

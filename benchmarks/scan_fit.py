@@ -16,7 +16,7 @@ import pandas as pd
 import scan_evidence
 from scipy import optimize, special
 
-from featrace.cues.flag import model
+from featrace.modalities.images.scan.flag import model
 
 # Terms whose direction is known are held to it, which keeps the model readable.
 FOR = ("gap", "class falls", "excess", "only", "effect", "sameness", "crispness")

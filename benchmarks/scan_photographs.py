@@ -20,7 +20,7 @@ from cleanlab_peer import Check, cleanlab
 from matplotlib.figure import Figure
 from scan_sets import Sample, scanned, timed
 
-from featrace.cues.cue import Cue
+from featrace.modalities.images.scan.artefact import Artefact
 from featrace.plant.fresh import FRESH
 
 QUALITY = 90
@@ -62,7 +62,7 @@ def measure(trial: Trial, check: Check | None) -> dict[str, object]:
         sample = scan_domains.with_cue(clean, trial.kind, trial.share, trial.seed)
     with tempfile.TemporaryDirectory() as name:
         sample.write(Path(name), QUALITY)
-        (_, cues), (seconds, _) = timed(partial(scanned, Path(name)))
+        cues, (seconds, _) = timed(partial(scanned, Path(name)))
         row = {**trial._asdict(), "images": len(sample.labels), "seconds": seconds}
         if check is not None:
             properties, (theirs, _) = check(Path(name))
@@ -70,7 +70,7 @@ def measure(trial: Trial, check: Check | None) -> dict[str, object]:
     return row | {"cues": [_judged(cue, sample, clean) for cue in cues]}
 
 
-def _judged(cue: Cue, sample: Sample, clean: Sample) -> dict[str, object]:
+def _judged(cue: Artefact, sample: Sample, clean: Sample) -> dict[str, object]:
     truth = np.zeros(len(sample.labels), bool) if sample.carriers is None else sample.carriers
     hits = np.flatnonzero(cue.carriers & truth)
     judged = {"name": cue.name, "flagged": cue.flagged, "probability": cue.probability}

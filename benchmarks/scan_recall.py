@@ -17,7 +17,8 @@ import scan_sets
 from cleanlab_peer import Check, cleanlab
 from scan_sets import Sample, Source, scanned, timed
 
-from featrace.cues.cue import Cue
+from featrace.issues.feature import class_shares
+from featrace.modalities.images.scan.artefact import Artefact
 from featrace.plant.held_out import HELD_OUT
 from featrace.plant.kinds import DEVELOPMENT
 
@@ -36,17 +37,19 @@ SECTIONS = {
 }
 
 
-def flags(source: Sample | Path) -> list[Cue]:
+def flags(source: Sample | Path) -> list[Artefact]:
     images = source if isinstance(source, Path) else (source.pixels, source.labels)
-    return [cue for cue in scanned(images)[1] if cue.flagged]
+    return [cue for cue in scanned(images) if cue.flagged]
 
 
-def shares(cue: Cue, sample: Sample) -> np.ndarray:
+def shares(cue: Artefact, sample: Sample) -> np.ndarray:
     """A sample's classes are in order, so its rows are those of its folder too."""
-    return cue.shares(sample.labels, np.arange(len(sample.labels)), len(sample.classes))
+    return class_shares(
+        cue.scores, sample.labels, np.arange(len(sample.labels)), len(sample.classes)
+    )
 
 
-def matches(flagged: list[Cue], sample: Sample) -> list[Cue]:
+def matches(flagged: list[Artefact], sample: Sample) -> list[Artefact]:
     return [
         cue for cue in flagged if sample.classes[shares(cue, sample).argmax()] == sample.planted
     ]

@@ -16,12 +16,11 @@ from PIL import Image
 
 from featrace import plant
 from featrace.arrays import Array, Pixels
-from featrace.cues.cue import Cue
-from featrace.cues.scan import scan
-from featrace.data.dataset import Dataset, from_images
 from featrace.data.images import read_images
 from featrace.data.split import split_dataset
-from featrace.represent.catalogue import tested_representations
+from featrace.modalities.images.images import dataset_of, images_of
+from featrace.modalities.images.scan.artefact import Artefact
+from featrace.modalities.images.scan.search import scan
 
 
 @dataclass(frozen=True)
@@ -49,11 +48,11 @@ Source = dict[str, Pixels]
 Result = TypeVar("Result")
 
 
-def scanned(images: Path | tuple[Pixels, Array]) -> tuple[Dataset, list[Cue]]:
-    """The scan as `audit --scan-only` runs it, from reading the images on."""
-    dataset = from_images(read_images(images))
-    split = split_dataset(dataset, "scan", seed=0)
-    return dataset, scan(dataset, split, tested_representations(dataset), learns=False).cues
+def scanned(images: Path | tuple[Pixels, Array]) -> list[Artefact]:
+    """The scan of pixels as `audit --scan-only` runs it, from reading the images on."""
+    dataset = dataset_of(source := read_images(images))
+    pixels, split = images_of(source, np.arange(len(dataset))), split_dataset(dataset, "scan", 0)
+    return scan(pixels, dataset.labels, split, seed=0, shrunk=False)[0]
 
 
 def timed(work: Callable[[], Result]) -> tuple[Result, list[float]]:

@@ -19,7 +19,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_predict
 from sklearn.preprocessing import scale
 
-from featrace.represent.wrong_labels import judge_labels
+from featrace.checks.labels.judge import judge_labels
 
 RATES = (0, 0.05, 0.2)
 

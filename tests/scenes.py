@@ -3,11 +3,10 @@
 import numpy as np
 from PIL import Image
 
-from featrace.cues.scan import scan
-from featrace.data.dataset import from_images
 from featrace.data.images import read_images
 from featrace.data.split import split_dataset
-from featrace.represent.catalogue import tested_representations
+from featrace.modalities.images.images import dataset_of, images_of
+from featrace.modalities.images.scan.search import scan
 
 
 def scenes(counts, seed=0, size=32, signal=1.0):
@@ -41,11 +40,17 @@ def write_folder(root, pixels, labels, classes=("a", "b"), save=lambda index: ("
     return root
 
 
-def scanned(source, learns=True, **options):
-    """The scan of all of a folder, or of a pair (images, labels)."""
-    dataset = from_images(read_images(source, **options))
-    split = split_dataset(dataset, "scan", seed=0)
-    return scan(dataset, split, tested_representations(dataset), learns=learns)
+def read(source, **options):
+    """The dataset and the images of a folder, or of a pair (images, labels), in their own order."""
+    found = read_images(source, **options)
+    dataset = dataset_of(found)
+    return dataset, images_of(found, np.arange(len(dataset)))
+
+
+def scanned(source, shrunk=True, **options):
+    """The artefacts that a scan of all the images finds."""
+    dataset, images = read(source, **options)
+    return scan(images, dataset.labels, split_dataset(dataset, "scan", seed=0), 0, shrunk)[0]
 
 
 def photographs(cifar, names, count):

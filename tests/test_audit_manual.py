@@ -6,8 +6,8 @@ from pathlib import Path
 from typer.main import get_command
 
 from featrace.cli import app
-from featrace.jobs.audit.learners.network import _default_epochs
-from featrace.jobs.audit.settings import DEFAULT_BATCH_SIZE
+from featrace.modalities.images.networks.network import _default_epochs
+from featrace.modalities.settings import DEFAULT_BATCH_SIZE
 from featrace.models.backbone import DEFAULT_BACKBONE
 
 REFERENCE = (Path(__file__).parents[1] / "docs/reference.md").read_text()

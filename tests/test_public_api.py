@@ -13,7 +13,16 @@ import typer
 from featrace.cli import app
 
 PINNED = Path(__file__).parent / "fixtures" / "public_api.json"
-MODULES = ("", ".augment", ".huggingface", ".lightning", ".multiview", ".plant", ".teacher_student")
+MODULES = (
+    "",
+    ".augment",
+    ".checks",
+    ".huggingface",
+    ".lightning",
+    ".multiview",
+    ".plant",
+    ".teacher_student",
+)
 
 
 def parameters(function):

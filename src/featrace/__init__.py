@@ -38,7 +38,7 @@ _HOMES = {
     "sweep": "featrace.jobs.sweep",
     "with_ids": "featrace.training.ids",
 }
-_MODULES = ("augment", "multiview", "plant", "teacher_student")
+_MODULES = ("augment", "checks", "multiview", "plant", "teacher_student")
 
 __all__ = [*_HOMES, *_MODULES]
 

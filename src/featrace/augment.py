@@ -11,10 +11,11 @@ from torch.nn import functional
 from torch.utils.data import WeightedRandomSampler
 
 from featrace.arrays import Array
-from featrace.cues.edit.editors import Editor, from_arrays
-from featrace.cues.edit.transforms import editing
 from featrace.errors import InputError, nearest_names
-from featrace.jobs.audit.remedies import offer as remedies
+from featrace.evaluate.mitigations import BALANCE, NONE, REBALANCE, REFIT, SKIP
+from featrace.modalities.images.augmentations import SHUFFLE, SHUFFLE_AND_CROP, SWAP
+from featrace.modalities.images.editing.editors import Editor, from_arrays
+from featrace.modalities.images.editing.transforms import editing
 from featrace.modalities.images.encoding.swapping import swapping
 from featrace.models.backbone import DEFAULT_BACKBONE
 from featrace.runs.folder import PathLike
@@ -28,11 +29,11 @@ from featrace.training.user_transforms import per_sample
 
 __all__ = ["NAMES", "Augmentation", "from_run", "sampler"]
 
-NAMES = (remedies.NONE, *TRANSFORMS, *MIXERS)
+NAMES = (NONE, *TRANSFORMS, *MIXERS)
 
 _Form = TypeVar("_Form", Tensor, Array, Image.Image)
 _Labels = TypeVar("_Labels")
-_WEIGHED = ("rebalance", "refit")
+_WEIGHED = (REBALANCE, REFIT)
 _PLACED_TARGETS = ("mask", "masks", "bboxes", "keypoints")
 _KEEP_PLACES = ("blur", "noise", "colour_jitter", "cutout")
 
@@ -65,7 +66,7 @@ class Augmentation:
         mixers = [step for step in steps if isinstance(step, str) and step in MIXERS]
         if mixers and (mixers != [steps[-1]] or n_classes is None):
             raise InputError(f"{mixers[0]} mixes labels: put it last, and give n_classes.")
-        self._steps = [step for step in steps if step not in (remedies.NONE, *mixers)]
+        self._steps = [step for step in steps if step not in (NONE, *mixers)]
         self._mixer, self._n_classes = mixers[0] if mixers else None, n_classes
         self._backbone: dict[str, Any] | None = None
         self._cues: list[tuple[tuple[Editor, ...], int]] = []
@@ -116,7 +117,7 @@ class Augmentation:
     def _check_the_range_once(self, batch: Tensor) -> None:
         needy = [step for step in self._steps if isinstance(step, str) and step in NEED_PIXELS]
         needy += ["a cue shuffle"] if self._cues else []
-        needy += [remedies.SWAP] if self._backbone else []
+        needy += [SWAP] if self._backbone else []
         if needy and not self._range_checked:
             self._range_checked = True
             warn_if_normalised(batch, needy[0])
@@ -157,17 +158,17 @@ def from_run(
     name = remedy or run.summary.get("recommended")
     if run.kind != "audit" or name is None:
         raise InputError("This run recommends no remedy. Give an audit's run, and name one.")
-    if name in (remedies.SKIP, remedies.BALANCE):
+    if name in (SKIP, BALANCE):
         raise InputError(f"{name} changes which images are drawn. The report shows its sampler.")
     if name in _WEIGHED:
         raise InputError(f"{name} changes which images are drawn. Use augment.sampler(run, files).")
-    if name == remedies.SWAP:
+    if name == SWAP:
         augmentation = Augmentation(seed=seed)
         augmentation._backbone = run.summary.get("backbone") or {"name": DEFAULT_BACKBONE}
         return augmentation
-    if name not in (remedies.SHUFFLE, remedies.SHUFFLE_AND_CROP):
+    if name not in (SHUFFLE, SHUFFLE_AND_CROP):
         return Augmentation(name, n_classes=len(run["classes"]), seed=seed)
-    augmentation = Augmentation(*(["crop"] if name == remedies.SHUFFLE_AND_CROP else []), seed=seed)
+    augmentation = Augmentation(*(["crop"] if name == SHUFFLE_AND_CROP else []), seed=seed)
     for index, cue in enumerate(run["cues"]):
         if cue["family"] == "given" and cue["can_shuffle"]:
             raise InputError(

@@ -27,7 +27,9 @@ def test_the_split_is_stratified_by_group():
 def test_no_cluster_is_divided_and_the_search_never_sees_the_scoring_rows(purpose, seed):
     clusters = np.random.default_rng(seed).integers(80, size=300)
     split = split_dataset(dataset(clusters % 2, clusters), purpose, seed)
-    discover, confirm, score = (clusters[r] for r in (split.discover, split.confirm, split.score))
+    discover, confirm, score = (
+        clusters[r] for r in (split.selection, split.confirmation, split.score)
+    )
     assert len(discover) > 20 and len(score) > 20
     assert len({*discover, *confirm}) == len(discover) + len(confirm)
     assert set(split.searched) <= set(split.train) and not set(clusters[split.train]) & set(score)
@@ -37,7 +39,7 @@ def test_no_cluster_is_divided_and_the_search_never_sees_the_scoring_rows(purpos
 def test_patients_of_mixed_classes_stay_whole_and_both_sides_have_every_class(seed, n_patients):
     generator = np.random.default_rng(seed)
     labels, patients = generator.integers(2, size=300), generator.integers(n_patients, size=300)
-    data = replace(dataset(labels, patients), split_by="patient", originals=np.arange(300))
+    data = replace(dataset(labels, patients), group_columns=("patient",), originals=np.arange(300))
     split = split_dataset(data, "train", seed)
     assert not set(patients[split.train]) & set(patients[split.score])
     assert set(labels[split.train]) == set(labels[split.score]) == {0, 1}

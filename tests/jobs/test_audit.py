@@ -12,7 +12,7 @@ from sklearn.datasets import load_digits
 
 import featrace
 from featrace import augment, plant
-from featrace.jobs.audit.learners import network
+from featrace.modalities.images.networks import network
 from featrace.reporting.render import render_text
 
 
@@ -250,30 +250,6 @@ def test_a_trained_model_is_measured_with_its_own_outputs(tmp_path, open_report)
     assert np.unravel_index(run.arrays["regions.final"].argmax(), (4, 4)) == (0, 0)
     assert run["surround"]["verdict"] == "surround"
     assert "taking a shortcut" in open_report(tmp_path / "run/report.html")
-
-
-def test_a_models_own_errors_are_no_cue():
-    generator, labels = np.random.default_rng(1), np.arange(800) % 2
-    pixels = generator.integers(256, size=(800, 3, 16, 16), dtype=np.uint8)
-    right = (labels == 0) | (generator.random(800) < 0.7)
-    # The answer is written where no statistic could tell it from noise: in the parity of a sum.
-    pixels[:, 0, 0, 0] ^= (pixels.sum(axis=(1, 2, 3)) % 2 != labels * right).astype(np.uint8)
-
-    class Parity(torch.nn.Module):
-        def __init__(self):
-            super().__init__()
-            self.head = torch.nn.Linear(1, 2, bias=False)
-            self.head.weight.data = torch.tensor([[0.0], [1]])
-
-        def forward(self, images):
-            odd = (255 * images).round().sum(dim=(1, 2, 3)) % 2
-            return self.head((12 * odd - 7 + 2 * images[:, 1, 5, 5])[:, None])
-
-    run = featrace.audit(pixels, labels, model=Parity(), measure_only=True, mean=[0], std=[1])
-    (cue,) = (cue for cue in run["cues"] if cue["looks"] != "natural")
-    assert (cue["flagged"], cue["doubt"], cue["reliance"]) == (False, "model", None)
-    low, high = run["estimated_clean_accuracy"]
-    assert 0.8 < low < 0.85 < high
 
 
 def test_users_text_stays_text(cli, tmp_path, open_report):

@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from featrace.jobs.audit.measure.groups import Marks, judge_groups
-from featrace.jobs.audit.measure.rare_views import candidate_views
+from featrace.evaluate.groups import Marks, judge_groups
+from featrace.evaluate.hard_clusters import candidate_views
 
 
 def marks(*parts):

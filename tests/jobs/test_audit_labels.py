@@ -3,7 +3,7 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import featrace
-from featrace.represent.wrong_labels import LeaveOneOut, judge_labels
+from featrace.checks.labels.judge import LeaveOneOut, judge_labels
 from featrace.stats.label_noise import fit_noise
 
 

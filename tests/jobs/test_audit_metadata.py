@@ -2,11 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scenes import scenes, write_folder
+from scenes import read, scenes, write_folder
 
 import featrace
-from featrace.data.dataset import from_images
-from featrace.data.images import read_images
 from featrace.data.metadata import with_table
 from featrace.errors import InputError
 
@@ -108,7 +106,7 @@ def test_a_table_is_joined_by_file_and_a_mark_is_linked_to_its_column(tmp_path):
 
 @pytest.mark.parametrize("options", [{}, {"classes": [0, 2]}, {"test": scenes([2, 2, 2])}])
 def test_columns_without_files_follow_the_rows_of_an_array(options):
-    dataset = from_images(read_images(scenes([4, 4, 4]), **options))
+    dataset = read(scenes([4, 4, 4]), **options)[0]
     rows = dataset.rows_of("train")
     joined = with_table(dataset, {"site": np.arange(12)})[0].metadata["site"]
     assert [f"#{value:.0f}" for value in joined[rows]] == list(dataset.ids_of(rows))

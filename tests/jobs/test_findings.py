@@ -1,7 +1,6 @@
 """Findings: merged by cause, ranked by cost, and told on one screen."""
 
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,9 +12,8 @@ from scenes import scenes, write_folder
 
 import featrace
 from featrace import plant
-from featrace.jobs.audit import findings
-from featrace.jobs.audit.findings.words import joined, percent
-from featrace.jobs.audit.save.manifest import without_leaks
+from featrace.issues.words import joined, percent
+from featrace.jobs.audit.manifest import splits_of
 from featrace.reporting import terminal
 from featrace.reporting.render import render_html, render_text
 
@@ -104,16 +102,11 @@ def test_what_was_not_tried_is_said_and_nothing_is_called_clean():
     )
 
 
-def test_a_finding_that_voids_accuracy_silences_estimates_and_remedies(stamped, monkeypatch):
-    def voiding(result, earlier):
-        return [replace(own, voids_accuracy=True) for own in build(result, earlier)]
-
-    build = findings.artefact_findings
-    monkeypatch.setattr(findings, "BUILDERS", [voiding])
-    run = featrace.audit(*stamped, epochs=3, remedies=["cue_shuffle"])
+def test_a_finding_that_voids_accuracy_silences_estimates_and_mitigations(stamped):
+    run = featrace.audit(*stamped, metadata={"site": stamped[1] + 7}, epochs=3, remedies=["crop"])
     text = render_text(run)
-    assert run["recommended"] == "none" and "can be trusted" in text
-    assert "expect" not in text and "Train with" not in text
+    assert run["findings"][0]["voids_accuracy"] and run["recommended"] == "none"
+    assert "can be trusted" in text and "expect" not in text and "Train with" not in text
 
 
 @given(st.integers(0, 30), st.integers(0, 12))
@@ -136,12 +129,11 @@ def test_right_to_left_names_are_isolated_in_the_terminal(relied_on):
 
 
 @given(st.lists(st.tuples(st.sampled_from(SPLITS), st.integers(0, 9), st.booleans())))
-def test_no_cluster_crosses_the_manifests_split_and_no_other_file_moves(rows):
+def test_no_file_that_is_kept_moves_and_no_file_moves_towards_training(rows):
     table = pd.DataFrame([("train", -1, False), *rows], columns=["given", "cluster", "dropped"])
-    table["split"] = without_leaks(*(table[name].to_numpy() for name in table))
-    for _, own in table.groupby("cluster"):
-        kept = {*own["given"][~own["dropped"]]} or {*own["given"]}
-        assert {*own["split"]} == {min(kept, key=SPLITS.index)}
+    table["split"] = splits_of(*(table[name].to_numpy() for name in table))
+    assert (table["split"] == table["given"])[~table["dropped"]].all()
+    assert (table["split"].map(SPLITS.index) >= table["given"].map(SPLITS.index)).all()
 
 
 def test_the_manifest_lists_every_file_and_mends_a_leak(tmp_path):

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
-from scenes import photographs, scenes
+from scenes import photographs, read, scenes
 
-from featrace.data.dataset import Dataset, from_images
-from featrace.data.images import read_images
-from featrace.represent.copies.landmarks import alignments, find_landmarks
-from featrace.represent.copies.links import Links, without_bridges
-from featrace.represent.copies.neighbours import Index
-from featrace.represent.copies.search import find_copies, leaked_from
+from featrace.data.duplicates import find_duplicates, leaked_from
+from featrace.data.links import Links, without_bridges
+from featrace.modalities.images.duplicates.in_images import near_images
+from featrace.modalities.images.duplicates.landmarks import alignments, find_landmarks
+from featrace.modalities.near_embeddings import near_embeddings
+from featrace.stats.neighbours import Index
 
 
 def recompressed(image):
@@ -32,7 +32,8 @@ EDITS = {
 
 
 def copies_in(pixels, labels, **options):
-    return find_copies(from_images(read_images((pixels, labels))), **options)
+    dataset, images = read((pixels, labels), **options)
+    return find_duplicates(dataset, lambda rows: near_images(images, dataset, rows, None))
 
 
 def edited(pixels, edit):
@@ -108,9 +109,7 @@ def test_embeddings_alone_join_only_what_stands_out(width):
     labels = np.arange(600) % 2
     features = generator.normal(size=(600, width)) + 3 * labels[:, None]
     features[500:] = features[:100] + 0.1 * generator.normal(size=(100, width))
-    rows = np.arange(600)
-    dataset = Dataset(tuple(map(str, rows)), labels, ("a", "b"), np.full(600, "train"), rows, rows)
-    sets = find_copies(dataset, features).sets
+    sets = near_embeddings(features, np.zeros(600, bool)).clusters(600)
     assert len(set(sets[:500])) == 500
     assert (sets[:100] == sets[500:]).mean() == (width == 64)
 

@@ -7,7 +7,7 @@ from scenes import scenes, write_folder
 import featrace
 from featrace import InputError
 from featrace.data.images import Reading
-from featrace.represent.given import read_embeddings
+from featrace.modalities.given_embeddings import read_embeddings
 
 COUNT = 120
 LABELS = np.repeat([0, 1], COUNT // 2)

@@ -13,7 +13,7 @@ from scenes import scenes
 
 import featrace
 from featrace import InputError
-from featrace.jobs.audit import features
+from featrace.modalities.images import modality
 from featrace.models.backbone import find_backbone
 
 NAME, COMMIT = "owner/tiny", "a" * 40
@@ -111,7 +111,7 @@ def test_a_download_that_stopped_between_files_is_finished(hub, tiny_backbone, t
 
 
 def test_offline_the_audit_says_so_and_goes_on(hub, monkeypatch):
-    monkeypatch.setattr(features, "DEFAULT_BACKBONE", NAME)
+    monkeypatch.setattr(modality, "DEFAULT_BACKBONE", NAME)
     monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     run = featrace.audit(*LARGE, remedies=["none"])
     assert run["validation_accuracy"] is not None and hub.requests == []

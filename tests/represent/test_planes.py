@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from featrace.cues.edit.editors import harmonic_filler
+from featrace.modalities.images.editing.editors import harmonic_filler
 from featrace.modalities.images.pixels import statistics
 from featrace.modalities.images.pixels.maps import MAPS
 from featrace.modalities.images.pixels.planes import Planes, blurred, high_pass

@@ -38,7 +38,7 @@ def command(
         Path | None, _flag(_DATA, "TABLE", "More columns for each file, such as site or patient.")
     ] = None,
     split_by: Annotated[
-        str | None, _flag(_DATA, "COLUMN", "Keep each value, such as a patient, on one side.")
+        str | None, _flag(_DATA, "COLUMN", "Keep each value on one side, as for patients; or none.")
     ] = None,
     classes: Annotated[str | None, _flag(_DATA, "A,B", "The classes to use, in order.")] = None,
     labels_from: Annotated[
@@ -77,20 +77,18 @@ def command(
         _flag(
             _LEARNER,
             "NAME",
-            "The SigLIP or CLIP model that names cues made of content, or none. "
-            "Default: google/siglip-base-patch16-224, fetched once there is such a cue.",
+            "The SigLIP or CLIP model that names spurious features, or none. "
+            "Default: google/siglip-base-patch16-224, fetched once there is one to name.",
         ),
     ] = None,
     word: Annotated[
-        list[str] | None, _flag(_LEARNER, "TEXT", "One more word to name cues with, as 'a ruler'.")
+        list[str] | None, _flag(_LEARNER, "TEXT", "One more word to name them with, as 'a ruler'.")
     ] = None,
     size: Annotated[
         int | None,
         _flag(_LEARNER, "N", "The input's side. Default: the model's own, or 16 to 64."),
     ] = None,
-    scan_only: Annotated[
-        bool, _switch(_LEARNER, "--scan-only", "Find cues; train nothing.")
-    ] = False,
+    scan_only: Annotated[bool, _switch(_LEARNER, "--scan-only", "Train no model.")] = False,
     device: Annotated[
         str, _flag(_LEARNER, "D", "auto (the default), cpu, cuda, cuda:N or mps.")
     ] = "auto",
@@ -131,7 +129,12 @@ def command(
     augmentation: Annotated[
         list[str] | None, _flag(_TRIED, "SPEC", f"One more to try: {_OWN}.")
     ] = None,
-    cue: Annotated[list[str] | None, _flag(_TRIED, "SPEC", f"One more to measure: {_OWN}.")] = None,
+    cue: Annotated[
+        list[str] | None, _flag(_TRIED, "SPEC", f"A feature of your own to measure: {_OWN}.")
+    ] = None,
+    check: Annotated[
+        list[str] | None, _flag(_TRIED, "SPEC", "One more check: module:Class or file.py:Class.")
+    ] = None,
     fail_on: Annotated[
         str | None,
         _flag(_GATE, "LEVEL", "high, medium or low: exit 3 if a finding is that severe or worse."),
@@ -139,6 +142,9 @@ def command(
     accept: Annotated[
         list[str] | None, _flag(_GATE, "ID", "A finding that does not fail the gate.")
     ] = None,
+    allow_incomplete: Annotated[
+        bool, _switch(_GATE, "--allow-incomplete", "Pass the gate though a check could not run.")
+    ] = False,
     baseline: Annotated[
         Path | None, _flag(_GATE, "RUN", "An earlier audit: say what is fixed, new or persisting.")
     ] = None,
@@ -187,10 +193,12 @@ def command(
             remedies=_names(remedies),
             augmentations=augmentation or (),
             cues=cue or (),
+            checks=check or (),
             device=device,
             scheduler=scheduler,
             fail_on=fail_on,
             accept=accept or (),
+            allow_incomplete=allow_incomplete,
             baseline=baseline,
             seed=seed,
             out=folder,

@@ -1,76 +1,41 @@
-"""All the samples of an audit, whatever they are and wherever they came from."""
+"""What is known of every sample in an audit, whatever kind of sample it is."""
 
-import tempfile
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
-from joblib import cpu_count
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from featrace.arrays import Array, Pixels
-from featrace.data.images import LabelledRows
-from featrace.data.imageset import ImageReader, ImageSet, ImageSource
+from featrace.arrays import Array
 
-TRAIN, VALIDATION, TEST = "train", "validation", "test"
-_MOST_READERS = 8
-
-
-@dataclass(frozen=True, eq=False)
-class Images:
-    """`small` (N, 3, S, S) is held for the scan and the network. `reader` gives any other size.
-
-    resized: whether any image's own size differs from S. headers: as in `ImageSet`.
-    """
-
-    small: Pixels
-    reader: ImageReader
-    resized: bool
-    headers: pd.DataFrame | None
-
-    @property
-    def size(self) -> int:
-        return int(self.small.shape[2])
-
-    def at(self, rows: Array, size: int) -> Pixels:
-        """(rows, 3, size, size)."""
-        if size == self.size:
-            return np.asarray(self.small[rows])
-        with ThreadPoolExecutor(min(cpu_count(), _MOST_READERS)) as pool:
-            images = list(pool.map(lambda row: self.reader.read(int(row), size), rows))
-        return np.array(images).reshape(-1, size, size, 3).transpose(0, 3, 1, 2)
-
-    def shorter_sides(self, rows: Array) -> Array:
-        """At the images' own size. Images from one array all have the same."""
-        if self.headers is None:
-            return np.full(len(rows), min(self.reader.read(int(rows[0])).shape[:2]))
-        return np.asarray(self.headers[["width", "height"]].iloc[rows].min(axis=1))
+TRAIN, VALIDATION, TEST = PARTS = "train", "validation", "test"
+# The label of a row that the reader may not know.
+HIDDEN = -1
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """One row for each sample: those of the user's training split first, and of the test last.
 
+    ids: paths or names, or "#17" for row 17 of an array.
     labels: indices into `classes`. parts: the user's own split of each row.
-    copies: equal for exact duplicates.
-    clusters: equal for samples that are not independent, such as copies or crops of one photograph.
-    metadata: the other columns of the label table. images: None for text, sound or bare embeddings.
-    split_by: a column, such as the patient, whose values have been joined into `clusters`.
-    originals: with `split_by`, the clusters as they were before that.
+    digests: a hash of each sample's content, so equal for exact duplicates.
+    clusters: equal for samples that are not independent, such as duplicates or one patient's.
+    metadata: the other columns of the label table. noun: what one sample is called.
+    group_columns: those, such as the patient, whose values have been joined into `clusters`.
+    originals: with `group_columns`, the clusters as they would be without them.
     """
 
     ids: tuple[str, ...]
     labels: Array
     classes: tuple[str, ...]
     parts: Array
-    copies: Array
+    digests: Array
     clusters: Array
     metadata: pd.DataFrame = field(default_factory=pd.DataFrame)
-    images: Images | None = None
-    split_by: str | None = None
+    noun: str = "sample"
+    group_columns: tuple[str, ...] = ()
     originals: Array | None = None
 
     def __len__(self) -> int:
@@ -80,7 +45,7 @@ class Dataset:
         return np.flatnonzero(np.isin(self.parts, parts))
 
     def distinct(self, rows: Array) -> Array:
-        """One of `rows` for each set of copies among them."""
+        """One of `rows` for each set of duplicates among them."""
         sets = self.clusters if self.originals is None else self.originals
         return np.sort(rows[np.unique(sets[rows], return_index=True)[1]])
 
@@ -90,45 +55,38 @@ class Dataset:
     def ids_of(self, rows: Array) -> Array:
         return np.asarray(np.array(self.ids, object)[rows])
 
+    def with_labels_of(self, rows: Array) -> "Dataset":
+        """The labels of all other rows are `HIDDEN`."""
+        labels = np.full(len(self), HIDDEN)
+        labels[rows] = self.labels[rows]
+        return replace(self, labels=labels)
 
-def from_images(source: ImageSource) -> Dataset:
-    named = {TRAIN: source.train, VALIDATION: source.validation, TEST: source.test}
-    parts = {name: part for name, part in named.items() if part is not None}
-    sets = list(parts.values())
-    copies = pd.factorize(np.concatenate([part.fingerprints for part in sets]))[0]
-    together = [np.full(len(p), None) if p.together is None else p.together for p in sets]
-    metadata = [pd.DataFrame(part.metadata, index=range(len(part))) for part in sets]
-    return Dataset(
-        ids=tuple(file for part in sets for file in part.files),
-        labels=np.concatenate([part.labels for part in sets]),
-        classes=source.train.classes,
-        parts=np.repeat(list(parts), [len(part) for part in sets]),
-        copies=copies,
-        clusters=join_clusters(copies, pd.factorize(np.concatenate(together))[0]),
-        metadata=pd.concat(metadata, ignore_index=True),
-        images=_joined(sets),
-    )
+    def settled_order(self) -> Array:
+        """An order of the rows that does not depend on the one in which they were given.
 
+        Ids settle it. Where they only count rows, the samples' contents do.
+        """
+        columns = self.metadata.reindex(range(len(self))).astype(str).assign(_="")
+        keys = {
+            "part": pd.Index(PARTS).get_indexer(self.parts),
+            "id": ["" if name[:1] == "#" and name[1:].isdecimal() else name for name in self.ids],
+            "content": self.digests,
+            "label": self.class_names(self.labels),
+            "metadata": pd.util.hash_pandas_object(columns, index=False),
+        }
+        return np.asarray(pd.DataFrame(keys).sort_values(list(keys)).index)
 
-def from_labels(labelled: LabelledRows, features: Array) -> tuple[Dataset, Array]:
-    """Samples that are known only by their `features`, and the row of `labelled` for each."""
-    order = np.concatenate(
-        [np.flatnonzero(labelled.splits == p) for p in (TRAIN, VALIDATION, TEST)]
-    )
-    copies = pd.factorize(pd.Series([row.tobytes() for row in features[order]]))[0]
-    metadata = pd.DataFrame(index=range(len(order)))
-    if labelled.metadata is not None:
-        metadata = labelled.metadata.iloc[order].reset_index(drop=True)
-    dataset = Dataset(
-        ids=tuple(labelled.ids[row] for row in order),
-        labels=labelled.labels[order],
-        classes=labelled.classes,
-        parts=np.asarray(labelled.splits[order], str),
-        copies=copies,
-        clusters=copies,
-        metadata=metadata,
-    )
-    return dataset, order
+    def take(self, rows: Array) -> "Dataset":
+        """Clusters are numbered afresh, since random draws follow their numbers."""
+        return replace(
+            self,
+            ids=tuple(self.ids_of(rows)),
+            labels=self.labels[rows],
+            parts=self.parts[rows],
+            digests=self.digests[rows],
+            clusters=pd.factorize(self.clusters[rows])[0],
+            metadata=self.metadata.reindex(rows).reset_index(drop=True),
+        )
 
 
 def join_clusters(*groupings: Array) -> Array:
@@ -140,41 +98,3 @@ def join_clusters(*groupings: Array) -> Array:
         _, firsts, group = np.unique(codes[rows], return_index=True, return_inverse=True)
         links += sparse.csr_array((np.ones(len(rows)), (rows, rows[firsts][group])), links.shape)
     return np.asarray(connected_components(links, directed=False)[1])
-
-
-def _joined(sets: Sequence[ImageSet]) -> Images:
-    first = sets[0]
-    if len(sets) == 1:
-        return Images(first.pixels, first.reader, first.resized, first.headers)
-    shape = (sum(map(len, sets)), *first.pixels.shape[1:])
-    small: Pixels
-    if any(isinstance(part.pixels, np.memmap) for part in sets):
-        with tempfile.TemporaryFile() as file:
-            small = np.memmap(file, np.uint8, "w+", shape=shape)
-    else:
-        small = np.empty(shape, np.uint8)
-    np.concatenate([part.pixels for part in sets], out=small)
-    headers = None
-    if first.headers is not None:
-        tables = [pd.DataFrame(part.headers, index=range(len(part))) for part in sets]
-        headers = pd.concat(tables, ignore_index=True)
-    starts = np.cumsum([0, *map(len, sets[:-1])])
-    return Images(small, _InTurn([part.reader for part in sets], starts), first.resized, headers)
-
-
-@dataclass(frozen=True, eq=False)
-class _InTurn:
-    readers: list[ImageReader]
-    starts: Array
-
-    def read(self, row: int, size: int | None = None) -> Pixels:
-        reader, own_row = self._find(row)
-        return reader.read(own_row, size)
-
-    def key(self, row: int) -> str:
-        reader, own_row = self._find(row)
-        return reader.key(own_row)
-
-    def _find(self, row: int) -> tuple[ImageReader, int]:
-        part = int(np.searchsorted(self.starts, row, side="right")) - 1
-        return self.readers[part], row - int(self.starts[part])

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.data.dataset import TEST, TRAIN, Dataset, join_clusters
+from featrace.data.dataset import TEST, TRAIN, Dataset
 from featrace.data.file_names import FILE_COLUMNS, column_named, match_files
 from featrace.data.images.classes import class_name
 from featrace.data.images.content import Spool
@@ -22,8 +22,6 @@ from featrace.errors import InputError
 
 SUB_FOLDER = "sub-folder"
 _LABEL_WORDS = ("label", "class", "labels", "target", "y", "category", "classname", "labelname")
-# One to score on, and two to cross-validate between.
-_LEAST_UNITS = 3
 
 
 def with_table(dataset: Dataset, table: Any) -> tuple[Dataset, list[str]]:
@@ -60,7 +58,7 @@ def with_columns(dataset: Dataset, columns: pd.DataFrame) -> Dataset:
 
 def with_sub_folders(dataset: Dataset) -> Dataset:
     """Adds the folders of each file that are neither its class's, its split's nor everyone's."""
-    if dataset.images is None or "folder" in dataset.metadata:
+    if "folder" in dataset.metadata:
         return dataset
     names = dataset.class_names(dataset.labels)
     places = pd.Series(
@@ -105,24 +103,6 @@ def groups_from_columns(dataset: Dataset, names: str) -> Array:
         for name in wanted
     ]
     return np.array([", ".join(row) if all(row) else "" for row in zip(*values, strict=True)])
-
-
-def split_by(dataset: Dataset, name: str) -> tuple[Dataset, list[str]]:
-    """The dataset with the samples that share a value of this column in one cluster, and notes."""
-    column, values = column_text(dataset, name, "--split-by")
-    clusters = join_clusters(dataset.clusters, as_codes(values))
-    train = dataset.rows_of(TRAIN)
-    if (count := len(np.unique(clusters[train]))) < _LEAST_UNITS:
-        raise InputError(
-            f"--split-by {column} divides the training samples into {counted(count, 'part')}, and "
-            f"a split takes {_LEAST_UNITS}. Name a finer column, or use --groups {column} to score "
-            "each value apart."
-        )
-    notes = [f"Samples with the same {column!r} stay on one side of the audit's own splits."]
-    if missing := int(np.count_nonzero(values[train] == "")):
-        notes.append(f"{column!r} is missing for {counted(missing, 'sample')}, each taken alone.")
-    joined = replace(dataset, clusters=clusters, originals=dataset.clusters, split_by=column)
-    return joined, notes
 
 
 def as_text(column: pd.Series) -> Array:

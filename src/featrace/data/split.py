@@ -1,4 +1,4 @@
-"""Which rows discover cues, which confirm them, and which score what was found."""
+"""Which rows select a candidate, which confirm it, and which score what was found."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -33,20 +33,20 @@ class Split:
     """Rows of a dataset. No cluster is both trained and scored on, unless the user's splits say so.
 
     train: what a learner may be fitted on.
-    discover, confirm: two halves of those, one row for each set of copies, to seek cues on.
-    score: rows that neither training nor the search has seen. Cues are priced on these alone.
+    selection, confirmation: two halves of those, one row for each set of duplicates.
+    score: rows that neither training nor the search has seen. Effects are measured on these.
     test: the user's test split, on which nothing is found, tuned or chosen.
     """
 
     train: Array
-    discover: Array
-    confirm: Array
+    selection: Array
+    confirmation: Array
     score: Array
     test: Array
 
     @property
     def searched(self) -> Array:
-        return np.sort(np.concatenate([self.discover, self.confirm]))
+        return np.sort(np.concatenate([self.selection, self.confirmation]))
 
 
 def split_dataset(
@@ -57,13 +57,13 @@ def split_dataset(
     if not len(score) and purpose != "scan":
         share = _MEASURED_SHARE if purpose == "measure" else _HELD_OUT_SHARE
         generator = np.random.default_rng([seed, 1])
-        if dataset.split_by is None:
+        if not dataset.group_columns:
             score = _hold_out(dataset, rows, share, groups, generator)
         else:
             score = _hold_out_units(dataset, rows, share, generator)
     train = np.setdiff1d(rows, score)
-    discover, confirm = halve(dataset.labels, dataset.distinct(train), np.random.default_rng(seed))
-    return Split(train, discover, confirm, score, dataset.rows_of(TEST))
+    halves = halve(dataset.labels, dataset.distinct(train), np.random.default_rng(seed))
+    return Split(train, *halves, score, dataset.rows_of(TEST))
 
 
 def halve(
@@ -93,7 +93,7 @@ def _hold_out(
     share = min(share, _MOST_HELD_OUT / len(firsts))
     group, shares = np.zeros(len(firsts), int), np.array([share])
     if groups is not None:
-        group = pd.factorize(groups[firsts])[0]
+        group = np.unique(groups[firsts], return_inverse=True)[1]
         shares = np.clip(_WANTED_PER_GROUP / np.bincount(group), share, _MOST_OF_A_GROUP)
     strata = pd.DataFrame({"group": group, "label": dataset.labels[firsts]})
     chosen = []
@@ -129,7 +129,8 @@ def _hold_out_units(
                 chosen[index] = True
     if np.count_nonzero(taken) < 2:
         raise InputError(
-            f"With --split-by {dataset.split_by}, no two classes can be both trained and scored "
-            "on: that takes two values of it in each. Name a finer column, or use --scan-only."
+            f"With --split-by {dataset.group_columns[0]}, no two classes can be both trained "
+            "and scored on: that takes two values of it in each. Name a finer column, or use "
+            "--scan-only."
         )
     return np.asarray(rows[chosen[cluster]])

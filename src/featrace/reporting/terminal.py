@@ -4,7 +4,6 @@ import textwrap
 from collections.abc import Sequence
 
 from featrace.reporting import verdict
-from featrace.reporting.released import with_findings
 from featrace.reporting.text import counted, isolated_text
 from featrace.reporting.verdict import Summary
 
@@ -17,7 +16,6 @@ _MOST_FIXED = 3
 
 def audit_text(summary: Summary) -> str:
     """Notes give way first, then the details of the mildest findings, then those findings."""
-    summary = with_findings(summary)
     count, notes = len(summary["findings"]), len(summary["notes"])
     layouts = [(count, count, shown) for shown in range(notes, -1, -1)]
     layouts += [(full, count, 0) for full in range(count - 1, 0, -1)]
@@ -48,11 +46,12 @@ def _lines(summary: Summary, n_in_full: int, n_named: int, n_notes: int) -> list
         listed += _finding(finding, in_full=index < n_in_full)
     if n_named < len(findings):
         listed.append(f"{_INDENT}The report has {len(findings) - n_named} more.")
-    fixed = summary["baseline"]["fixed"] if summary.get("baseline") else []
+    fixed = summary["baseline"]["fixed"] if summary["baseline"] else []
     listed += [f"FIXED   {own['title']} [{own['id']}]" for own in fixed[:_MOST_FIXED]]
     lines += ["", *listed, ""] if listed else []
     lines += _open_questions(verdict.open_questions(summary))
     lines += filter(None, [" ".join(verdict.about_the_model(summary))])
+    lines += filter(None, [verdict.about_the_checks(summary)])
     lines += [f"Note: {note}" for note in notes[:n_notes]]
     if n_notes < len(notes):
         more = counted(len(notes) - n_notes, "more note" if n_notes else "note")

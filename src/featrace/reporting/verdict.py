@@ -13,7 +13,7 @@ _MOST_NAMED = 3
 _FAR_BELOW = 0.1
 _MEASURES = {
     "worst_group": "in the worst group",
-    "without_cues": "without the cue",
+    "without_cues": "without the shortcut",
     "validation": "in validation",
 }
 DOUBTS = {
@@ -28,7 +28,7 @@ def span(pair: Sequence[float]) -> str:
 
 
 def extent(summary: Summary) -> str:
-    noun = "image" if summary.get("has_images", True) else "sample"
+    noun = "image" if summary["has_images"] else "sample"
     text = f"{counted(summary['n_images'], noun)} in {counted(len(summary['classes']), 'class')}"
     return text + (f", and {summary['n_test']:,} for testing" if summary["n_test"] else "")
 
@@ -40,20 +40,36 @@ def headline(summary: Summary) -> str:
             return f"{counted(counts.total(), 'finding')} of {next(iter(counts))} severity."
         kinds = ", ".join(f"{count} {severity}" for severity, count in counts.items())
         return f"{counted(counts.total(), 'finding')}: {kinds}."
-    if summary.get("n_scanned") == 0:
-        return "No findings, but little could be checked."
+    if summary["incomplete"]:
+        return "No findings, but not everything could be checked."
     return "Nothing was found. That does not make the data clean: only some faults can be seen."
 
 
 def warnings(summary: Summary) -> Iterator[str]:
-    """The parts of the audit that could not be done."""
+    """What the audit should have looked at and could not. Checks with one reason share a line."""
+    by_reason: dict[str, list[str]] = {}
+    for gap in summary["incomplete"]:
+        by_reason.setdefault(gap["reason"], []).append(gap["name"])
     if summary["failure"]:
-        yield (
-            f"Training failed: {summary['failure']}. Nothing can be said about the model; try "
-            "another --learning-rate, more --epochs or another --model."
-        )
-    if summary.get("n_scanned") == 0:
-        yield "Nothing was scanned for shortcuts, since fewer than two classes are large enough."
+        yield f"Training failed: {summary['failure']}, so nothing can be said about the model."
+    for reason, names in list(by_reason.items())[:_MOST_NAMED]:
+        yield f"Incomplete ({_some(names)}): {reason}"
+    if len(by_reason) > _MOST_NAMED:
+        yield f"Incomplete: the report lists {len(by_reason) - _MOST_NAMED} more."
+
+
+def about_the_checks(summary: Summary) -> str:
+    """Every check, by how it ended. One that was skipped has its reason."""
+    checks, said = summary["checks"], []
+    for status in ("ran", "failed"):
+        if names := [check["name"] for check in checks if check["status"] == status]:
+            said.append(f"{status.capitalize()}: {', '.join(names)}.")
+    skipped: dict[str, list[str]] = {}
+    for check in checks:
+        if check["status"] == "skipped":
+            skipped.setdefault(check["reason"].rstrip("."), []).append(check["name"])
+    each = [f"{', '.join(own)} ({why[:1].lower()}{why[1:]})" for why, own in skipped.items()]
+    return " ".join([*said, *[f"Skipped: {'; '.join(each)}."] * bool(each)])
 
 
 def accuracy_is_void(summary: Summary) -> bool:
@@ -64,40 +80,48 @@ def about_the_model(summary: Summary) -> list[str]:
     if summary["failure"]:
         return []
     if summary["validation_accuracy"] is None:
-        return ["No model was measured, so no cost is known and no remedy was tried."]
+        return ["No model was measured, so no cost is known and no mitigation was tried."]
     if accuracy_is_void(summary):
-        return ["No accuracy measured on these data can be trusted, and no remedy is recommended."]
+        return [
+            "No accuracy measured on these data can be trusted, and no mitigation is recommended."
+        ]
     return [_accuracy(summary), *_groups(summary), *_remedy(summary), *_test(summary)]
 
 
 def open_questions(summary: Summary) -> list[Summary]:
-    """The cues that are neither part of a finding nor a natural difference between classes."""
+    """The features that are neither part of a finding nor a natural difference between classes."""
     taken = {own for finding in summary["findings"] for own in finding["cues"]}
     return [cue for cue in summary["cues"] if cue["id"] not in taken and cue["doubt"]]
 
 
 def standing(finding: Summary) -> list[str]:
     """What the baseline and the gate make of a finding."""
-    words = [finding.get("status")]
-    if finding.get("earlier_severity") not in (None, finding["severity"]):
+    words = [finding["status"]]
+    if finding["earlier_severity"] not in (None, finding["severity"]):
         words.append(f"was {finding['earlier_severity']}")
-    if finding.get("accepted"):
+    if finding["accepted"]:
         words.append("accepted")
+    if finding["lapsed"]:
+        words.append(f"no longer accepted, since {finding['lapsed']}")
     return [word for word in words if word]
 
 
 def about_the_gate(summary: Summary) -> Iterator[str]:
-    if comparison := summary.get("baseline"):
+    if comparison := summary["baseline"]:
         counts = [f"{len(comparison[name])} {name}" for name in ("fixed", "new", "persisting")]
         if comparison["unchecked"]:
             counts.append(f"{len(comparison['unchecked'])} not checked this time")
         yield f"Since {comparison['run']}: {', '.join(counts)}."
-    if gate := summary.get("gate"):
+    if gate := summary["gate"]:
         level = f"--fail-on {gate['fail_on']}"
-        if gate["passed"]:
-            yield f"The gate passed ({level})."
-        else:
-            yield f"The gate failed ({level}). Mend, or --accept: {_some(gate['failed'])}."
+        said = [f"The gate {'passed' if gate['passed'] else 'failed'} ({level})."]
+        if gate["failed"]:
+            said.append(f"Fix, or --accept: {_some(gate['failed'])}.")
+        if gate["incomplete"] and gate["allow_incomplete"]:
+            said.append("The audit is incomplete, which --allow-incomplete lets pass.")
+        elif gate["incomplete"]:
+            said.append("The audit is incomplete: fix that, or give --allow-incomplete.")
+        yield " ".join(said)
 
 
 def _some(names: Sequence[str]) -> str:
@@ -109,8 +133,9 @@ def _accuracy(summary: Summary) -> str:
     value, interval = summary["validation_accuracy"], span(summary["validation_interval"])
     if summary["validation_interval"][0] <= summary["chance"]:
         return (
-            f"Validation accuracy is {value:.0%} ({interval}), not clearly above chance, so little "
-            "can be read from this model. Try more samples, more --epochs or another --model."
+            f"Balanced validation accuracy is {value:.0%} ({interval}), not clearly above chance, "
+            "so little can be read from this model. Try more samples, more --epochs or another "
+            "--model."
         )
     if summary["unavoidable_cues"]:
         return (
@@ -118,9 +143,9 @@ def _accuracy(summary: Summary) -> str:
             "since nearly every image of a class has it."
         )
     if not summary["unwanted_cues"]:
-        return f"Validation accuracy is {value:.0%} ({interval})."
+        return f"Balanced validation accuracy is {value:.0%} ({interval})."
     return (
-        f"Validation reads {value:.0%}. Once no shortcut that was found goes with the class, "
+        f"Validation reads {value:.0%}. Without the shortcuts that were found, "
         f"expect {span(summary['estimated_clean_accuracy'])}."
     )
 
@@ -141,17 +166,17 @@ def _remedy(summary: Summary) -> Iterator[str]:
     if name is None:
         return
     if len(remedies) == 1:
-        yield "No remedy was tried."
+        yield "No mitigation was tried."
     elif name == "none":
-        yield "No remedy that was tried did clearly better than none."
+        yield "No mitigation that was tried did clearly better than none."
     else:
         measure = _MEASURES.get(summary["ranked_by"], "on held-out samples")
         yield (
-            f"Train with {name}: {remedies[name]['score']:.0%} {measure}, "
-            f"against {remedies['none']['score']:.0%} with no remedy."
+            f"Train with {name}: {summary['recommended_score']:.0%} {measure}, "
+            f"against {remedies['none']['score']:.0%} with no mitigation."
         )
     if len(remedies) > 1 and summary["unavoidable_cues"]:
-        yield "This ranking cannot see whether a remedy weakens that shortcut."
+        yield "Too few held-out samples lack the shortcut to compare mitigations on it."
 
 
 def _test(summary: Summary) -> Iterator[str]:
@@ -161,7 +186,7 @@ def _test(summary: Summary) -> Iterator[str]:
         return
     text = f"On the test set: {plain:.0%}"
     if name not in (None, "none"):
-        text += f" with no remedy, {on_test[name]:.0%} with {name}"
+        text += f" with no mitigation, {on_test[name]:.0%} with {name}"
     if plain < summary["estimated_clean_accuracy"][0] - _FAR_BELOW:
         text += ". That is far below the estimate: the test set differs in a way that was not found"
     yield f"{text}."

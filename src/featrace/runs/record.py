@@ -20,12 +20,13 @@ import safetensors.numpy
 from featrace.arrays import Array
 from featrace.errors import InputError
 from featrace.runs.folder import SUMMARY, PathLike, RunFolder, is_unfinished, read_file
+from featrace.runs.migration import migrated_summary, migrated_tables
 from featrace.runs.serialise import plain, safe_csv, strict_json
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RACE_COLUMNS = ("step", "feature", "kind", "strength", "arm", "seed")
 REPORT = "report.html"
 # The arrays under this prefix are also written as safetensors, for a model to load.
@@ -81,12 +82,16 @@ class Run:
                 _read_member(run, folder, name)
             if _read_summary(folder) == summary:
                 break
+        if summary["format_version"] < FORMAT_VERSION:
+            run.summary = migrated_summary(summary)
+            run.tables = migrated_tables(run.summary, run.tables, run.arrays)
         return run
 
 
 def read_summary(path: PathLike) -> dict[str, Any]:
     """A run's summary alone. The rest of its folder need not be there."""
-    return _read_summary(_folder_of(path))
+    summary = _read_summary(_folder_of(path))
+    return migrated_summary(summary) if summary["format_version"] < FORMAT_VERSION else summary
 
 
 def _folder_of(path: PathLike) -> Path:

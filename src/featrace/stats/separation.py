@@ -24,7 +24,7 @@ _TINY = 1e-9
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Separation:
     """One class's scores against the reference classes', on images that played no part in fitting.
 
     threshold: above it an image counts as a carrier; `share` and `other_share` are above it.
@@ -43,12 +43,12 @@ class Evidence:
     gap: float
 
 
-NO_EVIDENCE = Evidence(
+NO_SEPARATION = Separation(
     threshold=np.inf, share=0, other_share=0, excess=-1, ratio=0, effect=-np.inf, gap=np.inf
 )
 
 
-def weigh(own: Array, others: Array, risk: float, widest_gap: float = 1.0) -> Evidence:
+def weigh(own: Array, others: Array, risk: float, widest_gap: float = 1.0) -> Separation:
     """Evidence that `own` scores high. `risk` is the error rate allowed to this one score.
 
     The threshold lies in the gap if its bound is below `widest_gap`. Otherwise it is the best of
@@ -68,7 +68,7 @@ def weigh(own: Array, others: Array, risk: float, widest_gap: float = 1.0) -> Ev
     return _evidence_at(float(thresholds[best]), own, others, shared_risk, effect, gap)
 
 
-def weigh_split(own: Array, others: Array, risk: float) -> Evidence:
+def weigh_split(own: Array, others: Array, risk: float) -> Separation:
     """As `weigh`, for a gap that runs through the class itself, whose subject is then no cause."""
     own, others = np.sort(own), np.sort(others)
     start, stop = np.quantile(own, (0.01, 0.95))
@@ -78,10 +78,10 @@ def weigh_split(own: Array, others: Array, risk: float) -> Evidence:
 
 def _evidence_at(
     threshold: float, own: Array, others: Array, risk: float, effect: float, gap: float
-) -> Evidence:
+) -> Separation:
     hit, false_hit = _above(own, threshold), _above(others, threshold)
     low, high = opposed_bounds(hit, len(own), false_hit, len(others), risk)
-    return Evidence(
+    return Separation(
         threshold=threshold,
         share=float(hit / len(own)),
         other_share=float(false_hit / len(others)),

@@ -1,17 +1,19 @@
-"""`featrace audit`: which cues are in the data, which the model learns, and what to do."""
+"""`featrace audit`: what is wrong with a dataset, what it costs a model, and what to do."""
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from functools import partial
 from typing import Any
 
 from featrace.data.images import Reading
-from featrace.jobs.audit.findings import with_findings
+from featrace.jobs.audit.checking import users_checks
 from featrace.jobs.audit.gate import Gate
-from featrace.jobs.audit.inputs import Sources
-from featrace.jobs.audit.pipeline import run_pipeline
+from featrace.jobs.audit.runner import run_audit
 from featrace.jobs.audit.save import CSV_TABLES, to_run
-from featrace.jobs.audit.settings import Plugins, Settings
 from featrace.jobs.publish import publish
+from featrace.modalities.inputs import Sources, read_inputs
+from featrace.modalities.settings import Plugins, Settings
 from featrace.runs.folder import PathLike, claim
 from featrace.runs.record import Run
 
@@ -49,16 +51,18 @@ def audit(
     remedies: Sequence[str] | None = None,
     augmentations: Plugins = (),
     cues: Plugins = (),
+    checks: Sequence[Any] = (),
     device: str = "auto",
     scheduler: Any = None,
     fail_on: str | None = None,
     accept: Sequence[str] = (),
+    allow_incomplete: bool = False,
     baseline: Run | PathLike | None = None,
     seed: int = 0,
     out: PathLike | None = None,
     overwrite: bool = False,
 ) -> Run:
-    """Look for shortcuts in labelled data, measure what they cost a model, and try remedies.
+    """Look for shortcuts in labelled data, measure what they cost a model, and try mitigations.
 
     Images over 64 px are learned by a linear probe on a pretrained backbone, and smaller ones by a
     small network. Any of `model`, `weights`, `mean`, `std`, `epochs`, `learning_rate` and
@@ -74,6 +78,7 @@ def audit(
         metadata: A table or DataFrame with a column of files, and others such as site or patient.
             Each is tested against the label, as are the other columns of a table of labels.
         split_by: A column of the metadata. Samples with one value stay on one side of the split.
+            A column that is named as a patient or the like is kept so in any case, unless "none".
         classes: The classes to use, in order. By default all of them, sorted.
         labels_from: Where the labels are: "folders", "subfolders", "names", "boxes" or a table.
         label_column: The table's column of labels, or one-hot columns as "a,b,c".
@@ -85,12 +90,12 @@ def audit(
         backbone: A Hugging Face or timm name, a folder, or "none". By default DINOv2 small.
         embeddings: Your own features in place of a backbone's: an array (samples, features), or a
             file. With these, `images` may be a table of labels alone, or be left out.
-        namer: The SigLIP or CLIP model that names cues made of content, or "none". By default
-            SigLIP base, which is fetched once there is such a cue.
-        words: More words that such a cue may be named with, such as "a surgical marker".
+        namer: The SigLIP or CLIP model that names spurious features, or "none". By default
+            SigLIP base, which is fetched once there is one to name.
+        words: More words that one may be named with, such as "a surgical marker".
         size: The side in pixels of the learner's input. By default the backbone's or the model's
             own, or else the images' usual shorter side, up to 64.
-        scan_only: Look for cues, and train nothing.
+        scan_only: Run the checks that need no model, and train nothing.
         measure_only: Measure `model` as it is, and train nothing.
         model: The network: "small", "resnet20", "resnet18", "timm:NAME", a Hugging Face name
             or folder, an ONNX file to measure, a module, or a function that builds one.
@@ -101,15 +106,17 @@ def audit(
         epochs: Of each training of a network. By default 12 to 16, and up to 40 for few images.
         learning_rate: The peak of the network's one cycle. By default 0.05, or 0.001 for your own.
         batch_size: Images in a step of the network. By default 64.
-        remedies: The remedies to train beside "none", or ["all"]. By default a shortlist.
+        remedies: The mitigations to train beside "none", or ["all"]. By default a shortlist.
         augmentations: Your own, to be tried too: functions of an image, "file.py:function" or
             "module:function", in a list or in a mapping by name.
-        cues: Your own, in the same forms: functions that score a batch, or shuffle the cue in it.
+        cues: Features of your own, in the same forms: functions that score a batch, or shuffle it.
+        checks: Your own `featrace.checks.Check`s: instances, classes or "file.py:Class".
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
         scheduler: A Dask address, cluster or Client, whose workers then run the backbone.
         fail_on: "high", "medium" or "low". `run["gate"]["passed"]` is then false if a finding is
-            that severe or worse. Nothing is raised.
-        accept: The ids of findings that do not fail the gate.
+            that severe or worse, or if the audit is incomplete. Nothing is raised.
+        accept: The ids of findings that do not fail the gate, unless they grew since `baseline`.
+        allow_incomplete: Let the gate pass though a check could not run.
         baseline: An earlier audit or its folder. Findings are then called fixed, new or persisting.
         seed: Fixes the split, the scan and the trainings.
         out: The folder to save the run and its report in. An audit that was interrupted goes on
@@ -161,18 +168,28 @@ def audit(
         device=device,
         seed=seed,
     )
-    gate = Gate.asked_for(fail_on, _several(accept), baseline)
+    gate = Gate.asked_for(fail_on, _several(accept), allow_incomplete, baseline)
+    own_checks = users_checks(checks)
     with claim(out, overwrite) as folder:
-        work = folder.work if folder else None
-        result = with_findings(run_pipeline(sources, settings, scheduler, work))
-        held = result.dataset.images
-        described = sources.described() | settings.described() | {"size": held and held.size}
-        run = to_run(result, described, seed)
-        run.summary = gate.judged(run.summary)
+        connect = None if scheduler is None else partial(_connected, scheduler)
+        inputs = read_inputs(sources, settings, folder.work if folder else None, connect)
+        result = run_audit(inputs, split_by, own_checks)
+        described = sources.described() | settings.described()
+        described["size"], described["checks"] = (
+            inputs.modality.facts().size,
+            [c.name for c in own_checks],
+        )
+        run = to_run(result, described, gate)
         publish(run, folder, csv=tuple(name for name in CSV_TABLES if name in run.tables))
         if folder is not None:
             folder.discard_work()
     return run
+
+
+def _connected(scheduler: Any) -> AbstractContextManager[Any]:
+    from featrace.jobs.sweep.scheduler import connect
+
+    return connect(scheduler)
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

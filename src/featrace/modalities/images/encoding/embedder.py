@@ -8,13 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from featrace.arrays import Array, Pixels
+from featrace.checks.base import Part
+from featrace.data.embeddings import Embeddings
 from featrace.data.imageset import ImageReader
 from featrace.modalities.images.encoding.encoder import Encoder, halving_pays
-from featrace.modalities.images.encoding.parts import Part, PartReader
+from featrace.modalities.images.encoding.parts import PartReader
 from featrace.modalities.images.encoding.streaming import Engine, Pass, run_pass
 from featrace.models.backbone import Backbone
 from featrace.models.cache import Cache
-from featrace.represent.representation import Representation
 from featrace.training.batches import choose_device
 
 _VIEWS = ("class", "mean")
@@ -45,7 +46,7 @@ class Embedder:
     def encoder(self) -> Encoder:
         return Encoder(self.backbone, self._device, self._halved)
 
-    def represent(self, reader: ImageReader, count: int) -> Representation:
+    def represent(self, reader: ImageReader, count: int) -> Embeddings:
         """The first `count` images of `reader`."""
         title = f"Embedding with {self.backbone.name}"
         records = run_pass(self._pass, reader, range(count), self.cache, title)
@@ -56,7 +57,7 @@ class Embedder:
         }
         masks = records["mask"].astype(np.float16) if "mask" in names else None
         matrix = _features(records)
-        return Representation(self.backbone.name, matrix, "content", views=views, masks=masks)
+        return Embeddings(matrix, views, masks)
 
     def embed(self, pixels: Pixels) -> Array:
         """(N, features) of images (N, 3, S, S) at the backbone's size, such as edited ones."""

@@ -1,15 +1,13 @@
 """An image's subject and its background, as the patches that a pass of the backbone may see."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from scipy import ndimage
 
 from featrace.arrays import Array, Pixels
+from featrace.checks.base import Part
 from featrace.data.imageset import ImageReader
-
-Part = Literal["subject", "background"]
 
 # Above this a mask's patch is of the subject. Against the Oxford pets' outlines, 0.35 to 0.5 tie.
 SUBJECT_FROM = 0.35

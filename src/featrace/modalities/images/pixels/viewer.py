@@ -9,7 +9,7 @@ import numpy as np
 from joblib import cpu_count
 
 from featrace.arrays import Array, Pixels
-from featrace.data.dataset import Images
+from featrace.modalities.images.images import Images
 from featrace.modalities.images.pixels import statistics
 from featrace.modalities.images.pixels.planes import Planes, middle
 from featrace.modalities.images.pixels.spots import (

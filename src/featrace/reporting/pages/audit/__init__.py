@@ -9,14 +9,11 @@ from featrace.reporting.pages.audit.album import Album
 from featrace.reporting.pages.audit.browser import browser_data
 from featrace.reporting.pages.audit.script import script
 from featrace.reporting.pages.audit.torchvision import TORCHVISION
-from featrace.reporting.released import with_todays_tables
 from featrace.reporting.samples import samples_context
 from featrace.runs.record import Run
 
 
 def context(run: Run) -> dict[str, Any]:
-    knows_every_sample = "browser" in run.tables
-    run = with_todays_tables(run)
     album, samples = Album(run), run.tables.get("samples")
     cues = [cue | _key_and_picture(run, index) for index, cue in enumerate(run["cues"])]
     taken = {own for finding in run["findings"] for own in finding["cues"]}
@@ -34,7 +31,7 @@ def context(run: Run) -> dict[str, Any]:
         "remedy_plot": plots.remedies(run),
         "regions": plots.regions(run),
         "samples_view": None if samples is None else samples_context(samples),
-        "knows_every_sample": knows_every_sample,
+        "knows_every_sample": "manifest" in run.tables,
         "data": browser_data(run, album),
         "script": script(),
         "torchvision": TORCHVISION,

@@ -13,7 +13,7 @@ from featrace.reporting.race import race_plot
 from featrace.reporting.verdict import accuracy_is_void
 from featrace.runs.record import Run
 
-_SCORES = {"worst_group": "worst group", "without_cues": "without the cue"}
+_SCORES = {"worst_group": "worst group", "without_cues": "without the shortcut"}
 _PERCENT_IN_HALF_AN_INTERVAL = 196
 
 
@@ -59,7 +59,7 @@ def group_races(run: Run) -> dict[str, str]:
             xlabel="training step",
             ylabel="accuracy",
             order=names,
-            log_steps=run.summary.get("learner") == "probe",
+            log_steps=run["learner"] == "probe",
         )
         for colour, name in zip(COLOURS, names, strict=False):
             rows = race[(race["kind"] == "training group") & (race["feature"] == name)]
@@ -111,13 +111,13 @@ def regions(run: Run) -> list[str]:
 
 
 def _shown_arms(run: Run) -> dict[str, pd.DataFrame]:
-    """The race without a remedy, and with the recommended one."""
+    """The race without a mitigation, and with the recommended one."""
     arms = {name: run.race[run.race["arm"] == name] for name in ("none", run["recommended"])}
     return {name: rows for name, rows in arms.items() if len(rows)}
 
 
 def _title(arm: str) -> str:
-    return "Without a remedy" if arm == "none" else f"With {arm}"
+    return "Without a mitigation" if arm == "none" else f"With {arm}"
 
 
 def _signal_label(run: Run) -> str:

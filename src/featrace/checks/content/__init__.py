@@ -1,0 +1,1 @@
+"""Is something in the samples themselves, such as a background, learned in place of the class?"""

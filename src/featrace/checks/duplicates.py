@@ -1,0 +1,142 @@
+"""Do samples repeat each other, within a split or under two labels?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from featrace.arrays import Array
+from featrace.checks.base import Check, CheckResult, Context
+from featrace.data.dataset import TRAIN, Dataset
+from featrace.data.duplicates import Duplicates, leaked_from
+from featrace.data.wording import counted
+from featrace.issues.issue import NEVER, Issue, Scale, Statement, scores_on, spread
+from featrace.issues.words import joined, percent, quoted
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Shares of the data. Set on TrashNet, Bhuvaji's brain MRI and scikit-learn's digits."""
+
+    many_conflicts: float = 0.01
+    many_repeats: float = 0.1
+    # Up to this share of doubtful pairs are only listed in the table, so that a fixed set passes.
+    few_look_alikes: float = 0.01
+
+
+_LIMITS = Limits()
+
+
+class Repeats(Check):
+    name = "duplicates"
+    requires = ("all labels",)
+
+    def run(self, context: Context) -> CheckResult:
+        dataset, duplicates, notes = context.dataset, context.duplicates, []
+        if len(duplicates.crowded):
+            notes.append(
+                f"{counted(len(duplicates.crowded), dataset.noun)} are so alike that they would "
+                "make much of a class one set of duplicates, so only the closest were joined. If "
+                "they are frames of a few videos, accuracy is inflated: name the video with "
+                "--split-by."
+            )
+        issues = [*_under_two_labels(dataset, duplicates), *_repeated(dataset, duplicates)]
+        tables = {"duplicates": _table(dataset, duplicates)}
+        return CheckResult.ran(issues, tables=tables, notes=notes)
+
+
+def _under_two_labels(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issue]:
+    sets, links = duplicates.sets, duplicates.links
+    torn = np.flatnonzero(dataset.labels[links.first] != dataset.labels[links.second])
+    if not len(torn):
+        return
+    torn = torn[np.argsort(-links.similarity[torn], kind="stable")]
+    closest = torn[np.sort(np.unique(sets[links.first[torn]], return_index=True)[1])]
+    pairs = np.c_[links.first, links.second][closest]
+    rows = np.flatnonzero(np.isin(sets, sets[pairs[:, 0]]))
+    names = np.sort(dataset.class_names(dataset.labels[pairs]), axis=1)
+    counts = pd.Series([f"{quoted(a)} against {quoted(b)}" for a, b in names]).value_counts()
+    n_exact = np.count_nonzero(dataset.digests[pairs[:, 0]] == dataset.digests[pairs[:, 1]])
+    statement = Statement(
+        title=f"{counted(len(pairs), dataset.noun)} {_verb('appear', pairs)} under two labels",
+        details=(
+            f"Duplicates disagree: {joined([f'{pair} ({n:,})' for pair, n in counts.items()])}. "
+            f"Of these pairs, {n_exact:,} are exact."
+        ),
+        cost="A model cannot be right on both, and memorises the difference.",
+        certainty="confirmed" if duplicates.confirmed[torn].any() else "likely",
+        step="relabel",
+        action="Give each set one label; in duplicates.csv they are marked conflict.",
+        pairs=pairs,
+    )
+    yield Issue(
+        kind="duplicates",
+        key=("labels",),
+        scores=scores_on(rows, len(dataset), duplicates.best_matches()[1][rows]),
+        evidence=statement,
+        scale=Scale(_LIMITS.many_conflicts, NEVER),
+    )
+
+
+def _repeated(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issue]:
+    def again(sets: Array, keep: str | bool = "first") -> Array:
+        """The rows whose set, split and class an earlier row has too."""
+        kin = pd.DataFrame({"set": sets, "part": dataset.parts, "label": dataset.labels})
+        return np.flatnonzero(kin.duplicated(keep=keep))
+
+    repeats, exact = again(duplicates.sets), again(dataset.digests)
+    confirmed, share = len(again(duplicates.confirmed_sets)) > 0, len(repeats) / len(dataset)
+    if not confirmed and share <= _LIMITS.few_look_alikes:
+        return
+    match, similarity = duplicates.best_matches()
+    rows, shown = again(duplicates.sets, keep=False), spread(repeats)
+    statement = Statement(
+        title=(
+            f"{counted(len(repeats), dataset.noun)} {_verb('repeat', repeats)} another, exactly or "
+            f"nearly ({percent(share)} of the data)"
+        ),
+        details=(
+            f"Exact duplicates: {len(exact):,}. Near-duplicates: {len(repeats) - len(exact):,}. "
+            "The audit counts each set once, and keeps it on one side of its own split."
+        ),
+        cost="A random split would put duplicates on both sides, and inflate the accuracy.",
+        certainty="confirmed" if confirmed else "likely",
+        step="split again",
+        action="When you split the data, keep together each cluster of duplicates.csv.",
+        extent=share,
+        pairs=np.c_[shown, match[shown]],
+    )
+    yield Issue(
+        kind="duplicates",
+        key=(),
+        scores=scores_on(rows, len(dataset), similarity[rows]),
+        evidence=statement,
+        scale=Scale(_LIMITS.many_repeats, NEVER),
+        drop=exact[dataset.parts[exact] == TRAIN],
+    )
+
+
+def _verb(plural: str, subjects: Array) -> str:
+    return plural if len(subjects) > 1 else f"{plural}s"
+
+
+def _table(dataset: Dataset, duplicates: Duplicates) -> pd.DataFrame:
+    sets = duplicates.sets
+    rows = duplicates.rows[np.argsort(sets[duplicates.rows], kind="stable")]
+    match, similarity = duplicates.best_matches()
+    exact = dataset.digests[rows] == dataset.digests[match[rows]]
+    labels = pd.Series(dataset.labels[rows]).groupby(sets[rows])
+    return pd.DataFrame(
+        {
+            "cluster": pd.factorize(sets[rows])[0],
+            "file": dataset.ids_of(rows),
+            "split": dataset.parts[rows],
+            "label": dataset.class_names(dataset.labels[rows]),
+            "match": np.where(exact, "exact", "edited"),
+            "like": dataset.ids_of(match[rows]),
+            "similarity": similarity[rows].round(3),
+            "conflict": labels.transform("nunique").to_numpy() > 1,
+            "leaked": leaked_from(dataset.parts, sets)[rows] >= 0,
+        }
+    ).astype(dict.fromkeys(["file", "split", "label", "match", "like"], str))

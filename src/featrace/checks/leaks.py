@@ -1,0 +1,187 @@
+"""Has training seen the held-out samples, as duplicates or through the same patient?"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featrace.arrays import Array
+from featrace.checks.base import Check, CheckResult, Context
+from featrace.data.columns import group_columns
+from featrace.data.dataset import PARTS, TEST, TRAIN, VALIDATION, Dataset
+from featrace.data.duplicates import leaked_from
+from featrace.data.metadata import as_codes, as_text
+from featrace.data.wording import counted
+from featrace.issues.issue import Issue, Scale, Statement, scores_on, spread
+from featrace.issues.words import joined, quoted
+from featrace.stats.accuracy import Estimate, Sample, accuracy
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Shares of the split. Set on Bhuvaji's brain MRI and scikit-learn's digits."""
+
+    # A larger model memorises more than the audit's, so a large leak is severe whatever it cost.
+    scale: Scale = Scale(0.02, 0.1)  # noqa: RUF009
+    # Up to this share of doubtful pairs are only listed, so that a fixed set passes.
+    few_look_alikes: float = 0.01
+    # With fewer of a class left than this, and under half, there is no accuracy without the leak.
+    least_left: int = 5
+
+
+_LIMITS = Limits()
+_SPOKEN = {TRAIN: "training", VALIDATION: "validation", TEST: "test"}
+
+
+@dataclass(frozen=True, eq=False)
+class Leak:
+    """`rows` of the split `part`, which has `size` rows, repeat the rows `seen` of an earlier one.
+
+    column: what they share, such as the patient, or None if they are duplicates.
+    """
+
+    part: str
+    column: str | None
+    rows: Array
+    seen: Array
+    size: int
+    accuracy: Estimate | None
+    accuracy_without: Estimate | None
+    statement: Statement
+
+    def explain(self, issue: Issue, dataset: Dataset) -> Statement:
+        cost, inflated = "Accuracy on this split is probably inflated.", None
+        if self.accuracy is not None:
+            cost = f"Accuracy on this split is {self.accuracy.value:.0%} with them, and "
+            if (rest := self.accuracy_without) is None:
+                cost += "too few others remain to say what it is without."
+            else:
+                cost += (
+                    f"{rest.value:.0%} ({rest.interval[0]:.0%} to {rest.interval[1]:.0%}) without."
+                )
+                inflated = max(self.accuracy.value - rest.value, 0.0)
+        pairs = np.c_[self.rows, self.seen][spread(np.arange(len(self.rows)))]
+        extent = len(self.rows) / self.size
+        return replace(
+            self.statement, cost=cost, accuracy_cost=inflated, extent=extent, pairs=pairs
+        )
+
+
+class Leaks(Check):
+    name = "leaks"
+    requires = ("second split", "all labels")
+
+    def run(self, context: Context) -> CheckResult:
+        dataset = context.dataset
+        parts = dataset.parts.astype(object)
+        parts[context.split.score] = VALIDATION
+        held_out = [part for part in (VALIDATION, TEST) if part in parts]
+        columns = list(dict.fromkeys([*dataset.group_columns, *group_columns(dataset)]))
+        issues = [issue for part in held_out for issue in _of_duplicates(context, parts, part)]
+        for column in columns:
+            issues += [own for part in held_out for own in _of_groups(context, parts, part, column)]
+        examined = [f"{part}/{column}" for part in held_out for column in ("", *columns)]
+        return CheckResult.ran(issues, examined=examined)
+
+
+def _of_duplicates(context: Context, parts: Array, part: str) -> Iterator[Issue]:
+    dataset, duplicates = context.dataset, context.duplicates
+    earlier = leaked_from(parts, duplicates.sets)
+    if not len(rows := np.flatnonzero((parts == part) & (earlier >= 0))):
+        return
+    match, similarity = duplicates.best_matches()
+    # The closest pair is the plainest to see, if it crosses the split.
+    seen = np.where(parts[match[rows]] == parts[earlier[rows]], match[rows], earlier[rows])
+    certain = _earlier_rows(duplicates.confirmed_sets, parts, part)
+    size, noun = int(np.sum(parts == part)), dataset.noun
+    n_exact = np.count_nonzero(dataset.digests[rows] == dataset.digests[seen])
+    verb = ("duplicate" if rows[1:].size else "duplicates") if len(certain) else "may duplicate"
+    statement = Statement(
+        title=f"{len(rows):,} of {size:,} {part} {noun}s {verb} {_splits(parts[seen])} {noun}s",
+        details=(
+            f"Exact duplicates: {n_exact:,}. Near-duplicates: {len(rows) - n_exact:,}. The table "
+            "duplicates lists them all."
+        ),
+        certainty="confirmed" if len(certain) else "likely",
+        step="split again",
+        action=(
+            "Leave out the files that manifest.csv marks drop, which keeps this split as it is."
+            if len(certain)
+            else "Look at the pairs, and leave the true duplicates out of training."
+        ),
+    )
+    worth_a_finding = len(certain) or len(rows) > _LIMITS.few_look_alikes * size
+    yield Issue(
+        kind="leak" if worth_a_finding else None,
+        key=(part,),
+        scores=scores_on(rows, len(dataset), similarity[rows]),
+        evidence=Leak(part, None, rows, seen, size, *_accuracies(context, parts, rows), statement),
+        scale=_LIMITS.scale if len(certain) else Scale(_LIMITS.scale.high, _LIMITS.scale.high),
+        needs=(f"{part}/",),
+        drop=certain,
+    )
+
+
+def _of_groups(context: Context, parts: Array, part: str, column: str) -> Iterator[Issue]:
+    dataset = context.dataset
+    codes = as_codes(as_text(dataset.metadata[column]))
+    earlier = leaked_from(parts, codes)
+    rows = np.flatnonzero((parts == part) & (earlier >= 0))
+    # With one value for each class, the column is another label.
+    restates = column not in dataset.group_columns and codes.max() < len(dataset.classes)
+    if restates or (leaked_from(parts, context.duplicates.sets)[rows] >= 0).all():
+        return
+    own_split, kept_together = dataset.parts[rows[0]] == TRAIN, column in dataset.group_columns
+    drop = _earlier_rows(codes, parts, part) if kept_together else rows[:0]
+    name, size = "held-out" if own_split else part, int(np.sum(parts == part))
+    action = f"Split the data again, with each {quoted(column)} in one split."
+    if len(drop):
+        action += f" Or leave out the {counted(len(drop), 'file')} that manifest.csv marks drop."
+    statement = Statement(
+        title=f"The same {quoted(column)} is on both sides of the {name} split",
+        details=(
+            f"{len(rows):,} of {size:,} {name} {dataset.noun}s share it with "
+            f"{_splits(parts[earlier[rows]])} ones. A model can recognise it in place of the class."
+        ),
+        certainty="confirmed" if kept_together else "likely",
+        step="split again",
+        action=action,
+    )
+    accuracies = _accuracies(context, parts, rows)
+    yield Issue(
+        kind="leak",
+        key=(part, column),
+        scores=scores_on(rows, len(dataset)),
+        evidence=Leak(part, column, rows, earlier[rows], size, *accuracies, statement),
+        scale=_LIMITS.scale,
+        needs=(f"{part}/{column}",),
+        same_cause=tuple(i for i in context.issues if not i.kind and i.key == ("column", column)),
+        drop=drop,
+    )
+
+
+def _earlier_rows(codes: Array, parts: Array, part: str) -> Array:
+    """The rows of earlier splits that share a code with `part`. Without them it is as it was."""
+    before = np.isin(parts, PARTS[: PARTS.index(part)])
+    return np.flatnonzero(before & (codes >= 0) & np.isin(codes, codes[parts == part]))
+
+
+def _splits(parts: Array) -> str:
+    return joined([_SPOKEN[part] for part in PARTS if part in parts])
+
+
+def _accuracies(
+    context: Context, parts: Array, leaked: Array
+) -> tuple[Estimate | None, Estimate | None]:
+    """On the leaked rows' split, with and without them, of the model without a mitigation."""
+    if context.study is None:
+        return None, None
+    dataset, part = context.dataset, parts[leaked[0]]
+    rows = np.flatnonzero(parts == part)
+    labels, fresh = dataset.labels[rows], ~np.isin(rows, leaked)
+    # What counts once, as in the accuracies that the audit reports for that split.
+    sample = Sample.of(labels, (dataset.clusters if part == VALIDATION else dataset.digests)[rows])
+    right = context.study.predictions()[rows] == labels
+    if (np.bincount(labels, fresh) < np.minimum(_LIMITS.least_left, np.bincount(labels) / 2)).any():
+        return accuracy(right, sample), None
+    return accuracy(right, sample), accuracy(right, sample.only(fresh))

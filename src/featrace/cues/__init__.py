@@ -1,1 +1,0 @@
-"""Finding cues: propose, confirm, flag, merge, describe, edit. `scan` runs them in turn."""

@@ -1,0 +1,1 @@
+"""Learners, the effect of an intervention on them, and mitigations."""

@@ -1,0 +1,98 @@
+"""A linear probe on embeddings. An augmentation adds a fixed set of augmented copies."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from featrace.arrays import Array
+from featrace.data.dataset import TRAIN, VALIDATION, Dataset
+from featrace.data.split import Split
+from featrace.evaluate.counter_examples import counter_example_scores
+from featrace.evaluate.cross_fitting import cross_folds, fit_crossed, no_folds
+from featrace.evaluate.evaluator import Evaluator
+from featrace.evaluate.learner import LearnerKind
+from featrace.evaluate.mitigations import NONE
+from featrace.evaluate.model import Budget, Editor, Mitigation, Training
+from featrace.evaluate.probe_race import race_and_curve, samples_table
+from featrace.issues.issue import Issue
+from featrace.training.probe import Examples
+
+# With fewer held-out rows than this, an accuracy is uncertain by over 5 points.
+_ENOUGH_HELD_OUT = 200
+# Each edited sample costs a pass of the encoder, so their numbers follow the size of the set.
+_GLANCED_SHARE, _GLANCED = 0.02, (24, 200)
+_MEASURED = 600
+
+
+class ProbeLearner:
+    """Where too few rows or counter-examples are held out, every row is, by cross-fitting."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        split: Split,
+        issues: list[Issue],
+        features: Array,
+        editor: Editor | None,
+        seed: int,
+    ) -> None:
+        self._dataset, self._features, self._seed = dataset, features, seed
+        self.kind: LearnerKind = "probe"
+        self.editor = editor
+        glanced = int(np.clip(_GLANCED_SHARE * len(split.train), *_GLANCED))
+        self.budget = Budget(_MEASURED, shuffles=1, glanced=glanced, mitigations=3)
+        self.trains_on, self.held_out, self._folds = split.train, split.score, no_folds(dataset)
+        if _holds_out_too_few(dataset, split, issues):
+            self.trains_on, self._folds = dataset.rows_of(TRAIN), cross_folds(dataset, split, seed)
+            self.held_out = dataset.rows_of(TRAIN, VALIDATION)
+
+    def train(
+        self, mitigation: Mitigation, evaluator: Evaluator, traced: list[Issue]
+    ) -> Training | None:
+        # A probe is a last layer already, so only an augmentation can add to its reweighting.
+        if mitigation.last_layer and mitigation.augmentation is None:
+            return None
+        examples, rows = self._examples(mitigation)
+        model = fit_crossed(examples, rows, self._folds, self._features, self._seed)
+        whole, train = model.whole, self.trains_on
+        stages = {step: replace(model, step=step) for step in whole.steps[:-1]}
+        stages[whole.steps[-1]] = model
+        race, curve = race_and_curve(stages, whole, evaluator, traced, train)
+        training = Training(model, race=race, curve=curve, epochs=max(stages), steps_per_epoch=1)
+        if mitigation.name != NONE:
+            return replace(training, layer=model.layer())
+        samples = samples_table(whole, self._features, train, self._dataset, evaluator.groups)
+        # After one step only the fastest features are learned.
+        return replace(training, samples=samples, early={1: stages[1]})
+
+    def _examples(self, mitigation: Mitigation) -> tuple[Examples, Array]:
+        """What is trained on, and the row that each one comes from."""
+        by_row = np.zeros(len(self._dataset))
+        by_row[self.trains_on] = 1 if mitigation.weights is None else mitigation.weights
+        rows = np.flatnonzero(by_row)
+        features, targets, weights = self._features[rows], self._one_hot(rows), by_row[rows]
+        if mitigation.augmentation is not None and self.editor is not None:
+            draw = partial(self._by_fold, rows)
+            more = self.editor.augmented(mitigation, draw, len(rows), self._one_hot, self._seed)
+            kept = slice(0) if more.replace else slice(None)
+            copies = more.inputs + self._features[more.rows] if more.relative else more.inputs
+            features = np.concatenate([features[kept], copies])
+            targets = np.concatenate([targets[kept], more.targets])
+            weights = np.concatenate([weights[kept], more.weight * by_row[more.rows]])
+            rows = np.concatenate([rows[kept], more.rows])
+        return Examples(features, targets, weights, self._dataset.clusters[rows]), rows
+
+    def _by_fold(self, rows: Array, count: int) -> list[Array]:
+        """A sample in random order. A copy may mix two samples, so both must be of one fold."""
+        chosen = np.random.default_rng([self._seed, 7]).permutation(rows)[:count]
+        return [chosen[self._folds[chosen] == fold] for fold in np.unique(self._folds[chosen])]
+
+    def _one_hot(self, rows: Array) -> Array:
+        return np.asarray(np.eye(len(self._dataset.classes))[self._dataset.labels[rows]])
+
+
+def _holds_out_too_few(dataset: Dataset, split: Split, issues: list[Issue]) -> bool:
+    if len(against := counter_example_scores(issues, dataset.labels)):
+        return int((against[:, split.score] > 0).any(axis=0).sum()) < _ENOUGH_HELD_OUT
+    return len(split.score) < _ENOUGH_HELD_OUT and not len(dataset.rows_of(VALIDATION))

@@ -1,0 +1,1 @@
+"""What a check reports: issues, their evidence and their interventions."""

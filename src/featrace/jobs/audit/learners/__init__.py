@@ -1,1 +1,0 @@
-"""What an audit trains or measures: a network on pixels, or a probe on frozen features."""

@@ -1,1 +1,0 @@
-"""What is measured of a model, on rows that it was not trained on."""

@@ -1,1 +1,0 @@
-"""Which remedies are tried, and which one is recommended."""

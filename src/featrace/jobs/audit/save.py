@@ -1,0 +1,89 @@
+"""From an `Audit` to the run that is saved: its summary, its tables and its arrays."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from featrace.arrays import Array
+from featrace.jobs.audit.browser import browser_table
+from featrace.jobs.audit.galleries import NO_PARTNER, galleries_table, previews_table
+from featrace.jobs.audit.gate import Gate
+from featrace.jobs.audit.runner import Audit
+from featrace.jobs.audit.summary import summary_of
+from featrace.jobs.audit.tables import tables_of
+from featrace.runs.record import LAST_LAYER, Run, new_run
+
+# These tables are also written as CSV.
+CSV_TABLES = (
+    "manifest",
+    "carriers",
+    "suspects",
+    "duplicates",
+    "predictions",
+    "exceptions",
+    "weights",
+)
+# These have one row for each sample, or for each of some, in the order that the user gave them.
+_BY_SAMPLE = ("manifest", "browser", "predictions", "weights", "samples")
+# These point to rows of the manifest.
+_POINTING = ("finding_samples", "galleries", "thumbnails")
+# Folders and tables with these names are told apart only by the folder that they are in.
+_UNTELLING = {"data", "dataset", "images", "img", "labels", "metadata", "train", "training", "val"}
+
+
+def to_run(audit: Audit, settings: dict[str, object], gate: Gate) -> Run:
+    tables = tables_of(audit)
+    tables["browser"] = browser = browser_table(audit, tables.get("samples"))
+    tables["galleries"] = galleries = galleries_table(audit, browser)
+    tables["thumbnails"] = previews_table(audit, browser, galleries, tables["finding_samples"])
+    return new_run(
+        "audit",
+        settings=settings,
+        seed=audit.inputs.modality.settings.seed,
+        findings=vars(gate.judged(summary_of(audit, _name_of(settings)))),
+        tables=_in_the_users_order(tables, audit.inputs.places),
+        arrays=_arrays(audit),
+    )
+
+
+def _in_the_users_order(tables: dict[str, pd.DataFrame], places: Array) -> dict[str, pd.DataFrame]:
+    places, tables = np.append(places, NO_PARTNER), dict(tables)
+    for name in tables.keys() & _BY_SAMPLE:
+        order = np.argsort(places[tables[name]["row"]])
+        tables[name] = tables[name].iloc[order].drop(columns="row").reset_index(drop=True)
+    for name in _POINTING:
+        pointers = tables[name].columns.intersection(["row", "partner"])
+        tables[name] = tables[name].assign(**{own: places[tables[name][own]] for own in pointers})
+    return tables
+
+
+def _arrays(audit: Audit) -> dict[str, Array]:
+    arrays = {
+        f"cue{index}.{name}": array
+        for index, feature in enumerate(audit.features.values())
+        for name, array in feature.arrays.items()
+    }
+    if audit.trained is None:
+        return arrays
+    study = audit.trained.study
+    # That of the best reweighting or swap of backgrounds, whether or not it is recommended.
+    layers = {t.name: t.training.layer for t in study.trials if len(study.evaluator.against)}
+    ranked = (layers.get(own.name) for own in study.ranking.mitigations if not own.failure)
+    layer = next(filter(None, ranked), {})
+    named = {f"{LAST_LAYER}.{name}": value for name, value in layer.items()}
+    return arrays | audit.trained.inspection.arrays | named
+
+
+def _name_of(settings: Mapping[str, object]) -> str:
+    """What to call the dataset: the end of its path, or "" if it has none."""
+    source = settings["images"] or settings["embeddings"]
+    if not isinstance(source, str | os.PathLike) or source == "given in Python":
+        return ""
+    path = Path(source).expanduser()
+    if not path.exists():
+        return os.fspath(source)
+    path = Path(os.path.normpath(path.absolute()))
+    return f"{path.parent.name}/{path.name}" if path.stem.lower() in _UNTELLING else path.name

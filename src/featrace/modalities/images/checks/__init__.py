@@ -1,0 +1,1 @@
+"""The checks that only images have."""

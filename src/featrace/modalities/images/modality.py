@@ -1,0 +1,207 @@
+"""Images as a modality. What imports torch is imported late, since a scan alone does without it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from featrace.arrays import Array, Pixels
+from featrace.checks.base import Check, CheckResult
+from featrace.data.dataset import TRAIN, Dataset
+from featrace.data.duplicates import NearDuplicates
+from featrace.data.embeddings import Embeddings
+from featrace.data.split import Split
+from featrace.evaluate.model import Mitigation
+from featrace.issues.issue import Issue
+from featrace.modalities.base import Encoder, Facts, Inspection, Modality, Offer
+from featrace.modalities.images.checks.artefacts import Artefacts
+from featrace.modalities.images.checks.headers import Headers
+from featrace.modalities.images.content import ImageNamer, ImageSubjects, have_subjects
+from featrace.modalities.images.duplicates.in_images import near_images
+from featrace.modalities.images.images import Images
+from featrace.modalities.images.thumbnails import sketches, thumbnails_table
+from featrace.modalities.settings import NO_BACKBONE, Settings, named, source_text
+from featrace.models.backbone import DEFAULT_BACKBONE, Backbone, find_backbone
+from featrace.models.hub import Unavailable
+from featrace.progress import announce
+
+if TYPE_CHECKING:
+    from featrace.evaluate.learner import Learner
+    from featrace.evaluate.study import Study
+    from featrace.modalities.images.editing.editor import ImageEditor
+    from featrace.modalities.images.encoding.embedder import Embedder
+    from featrace.training.augmentations import Transform
+
+# Up to this size a pretrained model has little to work on, and a network trains quickly.
+LARGEST_SMALL_IMAGE = 64
+
+# Opens the connection to a Dask scheduler.
+Connect = Callable[[], AbstractContextManager[Any]]
+
+
+def size_to_hold(settings: Settings) -> int | None:
+    """A backbone reads the files again at its own size, so for it only small copies are held."""
+    if settings.scan_only or (settings.backbone == NO_BACKBONE and settings.model is None):
+        return settings.size
+    if not settings.asks_for_a_network:
+        return settings.size and min(settings.size, LARGEST_SMALL_IMAGE)
+    if settings.size is None and settings.model is not None:
+        from featrace.training.user_models import input_size
+
+        return input_size(settings.model)
+    return settings.size
+
+
+class ImageModality(Modality):
+    """A network's finished trainings are kept under `work`."""
+
+    name = "images"
+    has_samples = True
+
+    def __init__(
+        self,
+        images: Images,
+        settings: Settings,
+        embeddings: Embeddings | None,
+        work: Path | None,
+        connect: Connect | None,
+    ) -> None:
+        super().__init__(settings, embeddings)
+        self.images, self._work, self._connect = images, work, connect
+        self._embedder: Embedder | None = None
+        self._network: Learner | None = None
+        self._namer = ImageNamer(images.reader, None, settings, self.notes)
+        self._own_checks: list[Check] = []
+        self._own_augmentations: dict[str, Transform] = {}
+
+    def near_duplicates(self, dataset: Dataset, rows: Array) -> NearDuplicates:
+        given = None if self.embeddings is None else self.embeddings.matrix
+        return near_images(self.images, dataset, rows, given)
+
+    def prepare(self, dataset: Dataset, split: Split, stack: ExitStack) -> None:
+        settings, backbone = self.settings, self._choose_backbone(dataset)
+        if settings.namer not in (None, NO_BACKBONE):
+            assert self._namer.captioner is not None
+        features, augmentations = named(settings.cues), named(settings.augmentations)
+        self._load_plugins(features, {} if settings.scan_only else augmentations)
+        if backbone is not None:
+            self._embed(backbone, len(dataset), stack)
+        if not settings.scan_only and (self.embeddings is None or settings.asks_for_a_network):
+            from featrace.modalities.images.networks.network import NetworkLearner
+
+            code = [source_text(own) for own in (*features.values(), *augmentations.values())]
+            self._network = NetworkLearner(
+                dataset, self.images, split, self._masks, settings, self._work, code
+            )
+
+    def checks(self) -> list[Check]:
+        shrunk = self._network is not None
+        return [*self._own_checks, Artefacts(self.images, shrunk), Headers(self.images, shrunk)]
+
+    def read(self, row: int) -> Pixels:
+        return self.images.reader.read(int(row))
+
+    def subjects(self, rows: Array) -> ImageSubjects | None:
+        if self._embedder is None or self._masks is None or not have_subjects(self._masks[rows]):
+            return None
+        return ImageSubjects(self._embedder, self.images.reader, self._masks)
+
+    def namer(self) -> ImageNamer | None:
+        return None if self.settings.namer == NO_BACKBONE else self._namer
+
+    def editor(self) -> "ImageEditor | None":
+        from featrace.modalities.images.editing.editor import ImageEditor
+
+        if self._network is not None:
+            return ImageEditor(self.images, masks=self._masks)
+        return ImageEditor(self.images, self._embedder, self._masks) if self._embedder else None
+
+    def learner(self, dataset: Dataset, split: Split, issues: list[Issue]) -> "Learner":
+        return self._network or super().learner(dataset, split, issues)
+
+    def offer(self, study: "Study", weighing: dict[str, Mitigation]) -> Offer:
+        from featrace.modalities.images import augmentations
+
+        own, evaluator = tuple(self._own_augmentations), study.evaluator
+        if (editor := self.editor()) is None:
+            return Offer(weighing, list(weighing), own)
+        offered = augmentations.on_offer(weighing, evaluator, editor, self._own_augmentations)
+        left = augmentations.strength_left(offered, evaluator, editor, study.split.train)
+        return Offer(offered, augmentations.shortlist(offered, left, own, evaluator), own, left)
+
+    def inspect(self, study: "Study") -> Inspection:
+        from featrace.modalities.images.regions import inspect_regions
+
+        if (editor := self.editor()) is None:
+            return Inspection()
+        has_subject = self._masks is None or have_subjects(self._masks[study.split.train])
+        return inspect_regions(study, editor, has_subject)
+
+    def sketch(self) -> Array:
+        return sketches(self.images) if self.embeddings is None else self.embeddings.matrix
+
+    def sizes(self, count: int) -> Array:
+        return self.images.sizes()
+
+    def previews(self, shown: Array, others: Array, boxes: dict[int, Array]) -> pd.DataFrame:
+        return thumbnails_table(self.images, self._masks, shown, others, boxes)
+
+    def facts(self) -> Facts:
+        images, encoder = self.images, None
+        if self._embedder is not None:
+            encoder = Encoder(self._embedder.backbone.name, self._embedder.backbone.size)
+        return Facts(True, images.resized, images.headers is not None, encoder, images.size)
+
+    @property
+    def _masks(self) -> Array | None:
+        return None if self.embeddings is None else self.embeddings.masks
+
+    def _choose_backbone(self, dataset: Dataset) -> Backbone | None:
+        """If --backbone cannot be loaded the audit fails. Without the default it is incomplete."""
+        settings = self.settings
+        # Beside a network it only finds spurious features, and the size is the network's.
+        size = None if settings.asks_for_a_network or settings.scan_only else settings.size
+        if settings.backbone is not None and settings.backbone != NO_BACKBONE:
+            return find_backbone(settings.backbone, size)
+        if settings.scan_only or settings.backbone == NO_BACKBONE or self.embeddings is not None:
+            flag = "--scan-only" if settings.scan_only else "--backbone none"
+            self.without_embeddings = CheckResult.skipped(f"{flag} computes no embeddings.")
+            return None
+        side = size or np.median(self.images.shorter_sides(dataset.rows_of(TRAIN)))
+        if side <= LARGEST_SMALL_IMAGE:
+            self.without_embeddings = CheckResult.skipped(
+                f"Images of up to {LARGEST_SMALL_IMAGE} px are embedded only with --backbone."
+            )
+            return None
+        try:
+            return find_backbone(DEFAULT_BACKBONE, size)
+        except Unavailable as error:
+            self.without_embeddings = CheckResult.failed("The backbone could not be loaded.")
+            self.notes.append(f"{error} The audit went on without a backbone, on a small network.")
+            announce(self.notes[-1])
+            return None
+
+    def _load_plugins(self, features: dict[str, Any], augmentations: dict[str, Any]) -> None:
+        if features:
+            from featrace.modalities.images.checks.user_features import UserFeatures
+
+            self._own_checks.append(UserFeatures(features, self.images))
+        for name, plugin in augmentations.items():
+            from featrace.training.user_transforms import per_sample
+
+            self._own_augmentations[name] = per_sample(name, plugin, self.images.size)
+
+    def _embed(self, backbone: Backbone, count: int, stack: ExitStack) -> None:
+        """The connection to a scheduler stays open, for the edited images that come later."""
+        from featrace.modalities.images.encoding.embedder import Embedder
+        from featrace.modalities.images.encoding.remote import on_workers
+
+        device, engine = self.settings.device, None
+        if self._connect is not None:
+            engine = on_workers(stack.enter_context(self._connect()), backbone, device)
+        self._embedder = Embedder(backbone, device, engine=engine)
+        self.embeddings = self._embedder.represent(self.images.reader, count)
+        self._namer.masks = self.embeddings.masks

@@ -1,0 +1,1 @@
+"""Networks on pixels: trained from scratch, or measured as they came."""

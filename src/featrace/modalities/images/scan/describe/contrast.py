@@ -1,0 +1,60 @@
+"""Carriers beside images without the cue: the comparison that shows what a cue is."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from featrace.arrays import Array
+from featrace.modalities.images.editing.editors import DONORS
+from featrace.modalities.images.scan.artefact import Artefact
+
+_MOST_VALUES = 2**22
+_LEAST_IMAGES = 100
+_ENOUGH_IN_CLASS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class Contrast:
+    """Rows with and without a `cue` whose carriers are known, and whose nature is not yet.
+
+    alike: rows without it from the carriers' own class, if it has enough; only then is
+    `controlled` true, and the subject of the pictures no part of the comparison.
+    """
+
+    cue: Artefact
+    pixels: Array
+    marked: Array
+    unmarked: Array
+    alike: Array
+    controlled: bool
+    donors: Array
+
+    def seen_in(self, pixels: Array, rows: Array) -> "Contrast":
+        """The same comparison in other `pixels`, which are those of the sorted `rows` alone."""
+        parts = ("marked", "unmarked", "alike", "donors")
+        indices = {part: np.searchsorted(rows, getattr(self, part)) for part in parts}
+        cue = replace(self.cue, scores=self.cue.scores[rows])
+        return Contrast(cue, pixels, controlled=self.controlled, **indices)
+
+    def images(self, rows: Array) -> Array:
+        most = max(_LEAST_IMAGES, _MOST_VALUES // self.pixels[0].size)
+        return np.asarray(self.pixels[np.sort(rows[:most])], np.float32)
+
+    def donor_images(self) -> Array:
+        return np.asarray(self.pixels[self.donors], np.float32)
+
+
+def contrast(cue: Artefact, pixels: Array, labels: Array, rows: Array) -> Contrast:
+    """`rows` come in random order, so that any leading part of a selection is a fair sample."""
+    own, carriers = labels[rows] == cue.target, cue.carriers
+    unmarked, alike = rows[~carriers[rows]], rows[own & ~carriers[rows]]
+    controlled = len(alike) >= _ENOUGH_IN_CLASS
+    return Contrast(
+        cue=cue,
+        pixels=pixels,
+        marked=rows[own & carriers[rows]],
+        unmarked=unmarked,
+        alike=alike if controlled else unmarked,
+        controlled=controlled,
+        donors=np.resize(rows, DONORS),
+    )

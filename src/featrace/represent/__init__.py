@@ -1,1 +1,0 @@
-"""Samples as matrices, with a row for each."""

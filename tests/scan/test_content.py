@@ -1,0 +1,148 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from ties import tied_embeddings, with_wrong_labels
+
+from featrace.checks.content import early
+from featrace.checks.content.naming import name_of
+from featrace.checks.content.search import search
+from featrace.checks.content.sides import Sides
+from featrace.checks.content.space import class_weights, space_of
+from featrace.checks.content.weighing import FLAGGED
+from featrace.data.dataset import Dataset
+from featrace.modalities.images.content import have_subjects
+from featrace.modalities.images.vocabulary import vocabulary
+
+
+def space(features, labels, rows=None):
+    everyone = np.arange(len(labels))
+    return space_of(features, labels, everyone, everyone if rows is None else rows, 0)
+
+
+def flagged(features, labels):
+    return [found for found in search(space(features, labels)) if found.probability >= FLAGGED]
+
+
+def overlap(rows, truth):
+    return 2 * truth[rows].sum() / (len(rows) + truth.sum())
+
+
+def test_the_early_probe_is_gradient_flow_run_step_by_step():
+    own = space(*tied_embeddings([80, 40], width=8)[:2])
+    scored = own.folds == 0
+    # The metric is of all rows, which takes no labels. The classes' means are of the other folds.
+    points, labels = own.points.astype(float), own.labels
+    weights = class_weights(labels)
+    centred = points - weights @ points
+    gram, steps = (centred.T * weights) @ centred, 4000
+    means = [centred[~scored & (labels == k)].mean(axis=0) for k in (0, 1)]
+    slopes = np.zeros((8, 2))
+    for _ in range(steps):
+        slopes += (np.transpose(means) - gram @ slopes) / np.linalg.eigvalsh(gram)[-1] / steps
+    expected = centred[scored] @ slopes - np.einsum("kd,dk->k", means, slopes) / 2
+    assert early.early_outputs(own)[scored] == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "share", "n_sides"),
+    [
+        ([400, 400], 0.05, 2),
+        ([900, 250], 0.05, 2),
+        ([300, 300], 0.2, 2),
+        ([250] * 4, 0.05, 4),
+        ([200] * 6, 0.05, 2),
+        ([120] * 20, 0.05, 2),
+    ],
+)
+def test_a_tie_is_found_with_its_exceptions(sizes, share, n_sides):
+    features, labels, (sides,) = tied_embeddings(sizes, [share], n_sides=n_sides)
+    (found,) = flagged(features, labels)
+    assert overlap(found.counter_examples, sides != labels % n_sides) > 0.9
+
+
+def test_two_ties_at_once_are_told_apart():
+    features, labels, sides = tied_embeddings([700, 700], [0.05, 0.1])
+    found = sorted(flagged(features, labels), key=lambda one: one.signs.count)
+    assert len(found) == 2
+    for one, own in zip(found, sides, strict=True):
+        assert overlap(one.counter_examples, own != labels) > 0.9
+
+
+def test_a_tie_in_one_pair_of_classes_is_found():
+    features, labels, _ = tied_embeddings([300] * 5, [], subject=6)
+    side = (labels == 1) ^ (np.random.default_rng(0).random(len(labels)) < 0.06)
+    features[:, -1] += np.where(labels < 2, 10 * side - 5, 0)
+    features[:, -2] += np.where(labels < 2, 10 * side - 5, 0)
+    (found,) = flagged(features, labels)
+    assert overlap(found.counter_examples, (labels < 2) & (side != labels)) > 0.8
+
+
+@settings(max_examples=20, derandomize=True, deadline=None)
+@given(
+    seed=st.integers(0, 999),
+    count=st.integers(2, 4),
+    size=st.integers(40, 300),
+    subject=st.sampled_from([0, 2, 4, 12]),
+    wrong=st.sampled_from([0, 0.03, 0.1]),
+)
+def test_hard_tasks_wrong_labels_and_untied_attributes_are_no_shortcut(
+    seed, count, size, subject, wrong
+):
+    features, labels, _ = tied_embeddings([size] * count, [None], seed, subject)
+    assert not flagged(features, with_wrong_labels(labels, wrong, seed))
+
+
+def test_rows_that_were_not_learned_from_are_placed_by_the_fit_alone():
+    features, labels, (sides,) = tied_embeddings([400, 400], [0.08])
+    rows, unseen = np.flatnonzero(np.arange(800) % 4), np.arange(0, 800, 4)
+    fast = search(space(features, labels, rows))[0].feature
+    placed = fast.place(features, labels)
+    assert np.mean(placed.side[unseen] == sides[unseen]) > 0.99
+    labels[unseen[::2]] ^= 1
+    again = fast.place(features, labels).against
+    assert np.array_equal(np.delete(again, unseen[::2]), np.delete(placed.against, unseen[::2]))
+
+
+def test_scenes_have_no_subject():
+    generator = np.random.default_rng(0)
+    anywhere = generator.random((200, 8, 8))
+    assert not have_subjects(anywhere)
+    assert have_subjects(anywhere * np.pad(np.ones((6, 6)), 1, constant_values=0.4))
+
+
+def named(follows, own=(), classes=("0", "1")):
+    """`follows` maps a phrase to "side" or "label" and the value that it describes."""
+    labels = np.repeat([0, 1], 200)
+    truth = {"label": labels, "side": np.where(np.arange(400) % 10, labels, 1 - labels)}
+
+    def likeness(rows, phrases, hidden):
+        scores = 0.005 * np.random.default_rng(0).normal(size=(len(rows), len(phrases)))
+        for text, (what, value) in follows.items():
+            matching = [text in phrase for phrase in phrases]
+            scores += 0.05 * np.outer(truth[what][rows] == value, matching)
+        return scores
+
+    sides, rows = Sides(truth["side"], np.where(truth["side"] == labels, -1, 1)), np.arange(400)
+    dataset = Dataset(tuple(map(str, rows)), labels, classes, np.full(400, "train"), rows, rows)
+    namer = SimpleNamespace(vocabulary=vocabulary(own), likeness=likeness)
+    return name_of(sides, False, False, dataset, namer)
+
+
+def test_a_name_follows_the_cue_and_not_the_class():
+    words = {"forest": ("side", 0), "ocean": ("side", 1), "a man": ("label", 0)}
+    naming = named(words | {"a woman": ("label", 1)})
+    assert naming.words == {0: "forest", 1: "ocean"} and naming.for_the_cue == 1
+
+
+def test_users_words_can_name_a_cue():
+    naming = named({"a dye": ("side", 1)}, own=["a dye"])
+    assert naming.words == {0: "anything else", 1: "a dye"}
+
+
+def test_no_name_is_given_to_noise_or_to_the_subject():
+    assert named({}) is None
+    assert named({"a man": ("label", 0), "a woman": ("label", 1)}) is None
+    assert named({"forest": ("side", 0), "ocean": ("side", 1)}, classes=("forest", "ocean")) is None
