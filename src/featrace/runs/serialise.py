@@ -47,5 +47,8 @@ def safe_csv(table: pd.DataFrame) -> bytes:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
 
     safe = table.apply(lambda cells: cells if cells.dtype.kind in "biuf" else cells.map(defuse))
-    text: str = safe.rename(columns=defuse).to_csv(index=False, lineterminator="\n")
+    # The csv module quotes only the line breaks that its terminator has, so it is given both.
+    pieces = safe.rename(columns=defuse).to_csv(index=False, lineterminator="\r\n").split('"')
+    pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
+    text: str = '"'.join(pieces)
     return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
