@@ -19,20 +19,24 @@ def read_events(root: Path, files: list[Path], notes: list[str]) -> LogFrame:
 
     The files of a folder are one run, until one of them starts again from the beginning.
     """
-    runs: dict[str, list[Scalar]] = {}
-    latest: dict[str, str] = {}
+    pieces = []
     with stage("Reading the events", len(files)) as advance:
         for file in files:
             folders = file.parent.relative_to(root).parts
             splits = [name for name in folders[-1:] if _is_split(name)]
             folder = "/".join(folders[: len(folders) - len(splits)]) or "."
-            scalars = list(_scalars(file, "".join(f"{name}/" for name in splits), notes))
-            name = latest.setdefault(folder, file.name if folder == "." else folder)
-            if not splits and _starts_again(scalars, runs.get(name, [])):
-                name = latest[folder] = file.relative_to(root).as_posix()
-            if scalars:
-                runs.setdefault(name, []).extend(scalars)
+            if scalars := list(_scalars(file, "".join(f"{name}/" for name in splits), notes)):
+                pieces.append((folder, file, scalars))
             advance(1)
+    runs: dict[str, list[Scalar]] = {}
+    latest: dict[str, str] = {}
+    # By time within a folder, so that a fit's train/ and validation/ files follow each other.
+    order = {folder: at for at, folder in enumerate(dict.fromkeys(piece[0] for piece in pieces))}
+    for folder, file, scalars in sorted(pieces, key=lambda p: (order[p[0]], p[2][0].time)):
+        name = latest.setdefault(folder, file.name if folder == "." else folder)
+        if _starts_again(scalars, runs.get(name, [])):
+            name = latest[folder] = file.relative_to(root).as_posix()
+        runs.setdefault(name, []).extend(scalars)
     if not runs:
         raise InputError(f"{root} has TensorBoard events, but no scalars. Log a loss or accuracy.")
     return side_by_side({name: from_scalars(scalars) for name, scalars in runs.items()})
