@@ -1,6 +1,7 @@
 """Small image files for the tests of the readers."""
 
 import io
+import shlex
 import struct
 import zlib
 
@@ -68,6 +69,15 @@ def refusal(source, **flags):
     with pytest.raises(InputError) as error:
         read(source, **flags)
     return str(error.value)
+
+
+def offered(source, **flags):
+    """The readings that a refusal offers, each as the arguments that its flags stand for."""
+    lines = [shlex.split(line, comments=True) for line in refusal(source, **flags).split("\n")[1:]]
+    return [
+        {name[2:].replace("-", "_"): value for name, value in zip(w[::2], w[1::2], strict=True)}
+        for w in lines
+    ]
 
 
 def labelled(images):

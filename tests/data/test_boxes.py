@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from image_files import fill, labelled, noise, read, refusal, save, write
+from image_files import fill, labelled, noise, offered, read, save, write
 from PIL import Image
 
 SIDE = 40
@@ -97,5 +97,5 @@ def test_class_folders_with_boxes(tmp_path):
             write(tmp_path / folder / f"{index}.txt", f"{number} 0.5 0.5 0.5 0.5")
     assert read(tmp_path).train.classes == ("day", "night")
     write(tmp_path / "day/0.txt", "1 0.5 0.5 0.5 0.5")
-    assert "--labels-from folders or --labels-from boxes" in refusal(tmp_path)
+    assert offered(tmp_path) == [{"pattern": "{label}/*"}, {"labels_from": "boxes"}]
     assert read(tmp_path, labels_from="boxes").train.labels.tolist() == [1, 0, 1, 1]

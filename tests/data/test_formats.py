@@ -134,7 +134,7 @@ def test_dicom(tmp_path, monkeypatch):
     assert np.abs(train.pixels - values / 4095 * 255).max() <= 1
     assert train.metadata.to_dict("list") == {
         "Manufacturer": ["Acme", "", ""],
-        "InstitutionName": ["", "North", ""],
+        "InstitutionName": ["", "institution-1", ""],
     }
     monkeypatch.setitem(sys.modules, "pydicom", None)
     assert "featrace[dicom]" in refusal(tmp_path)

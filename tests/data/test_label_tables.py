@@ -4,7 +4,7 @@ import json
 
 import pandas as pd
 import pytest
-from image_files import fill, labelled, put, read, refusal, told, write
+from image_files import fill, labelled, offered, put, read, refusal, told, write
 
 from featrace import InputError
 from featrace.data.images import Reading, read_images, read_labels
@@ -123,8 +123,7 @@ def test_folders_and_a_table_that_both_give_classes(tmp_path):
     source = read(tmp_path)
     assert source.train.classes == ("gull", "tern", "wren") and told(source, "Passed over", "t.csv")
     table(tmp_path / "t.csv", file=files, label=["sea"] * 4 + ["land"] * 2)
-    source = read(tmp_path)
-    assert len(source.train.classes) == 3 and told(source, "t.csv", "--labels-from")
+    assert offered(tmp_path) == [{"pattern": "{label}/*"}, {"labels_from": "t.csv"}]
     assert read(tmp_path, labels_from="t.csv").train.classes == ("land", "sea")
     assert len(read(tmp_path, labels_from="folders").train.classes) == 3
     (tmp_path / "t.csv").rename(tmp_path / "metadata.csv")
@@ -134,7 +133,7 @@ def test_folders_and_a_table_that_both_give_classes(tmp_path):
 def test_numbered_folders_beside_a_table_of_other_classes(tmp_path):
     files = [f"patient_{index // 2}/{file}" for index, file in enumerate(FILES)]
     table(put(tmp_path, *files) / "t.csv", file=files, label=["ill"] * 4 + ["well"] * 2)
-    assert "--labels-from folders or --labels-from 't.csv'" in refusal(tmp_path)
+    assert offered(tmp_path) == [{"pattern": "{label}/*"}, {"labels_from": "t.csv"}]
 
 
 def test_a_table_of_groups_is_no_rival_to_one_of_labels(root):

@@ -97,7 +97,6 @@ def test_classes_within_sources_need_a_choice(tmp_path):
     "folders",
     [
         ["a/2019", "a/2020", "b/2019", "b/2020"],
-        ["a/1", "a/2", "b/1", "b/2"],
         ["a/batch1", "a/batch2", "b/batch1", "b/batch2"],
         ["a/siamese", "a/tabby", "b/pug", "b/collie"],
         ["part_1/a", "part_1/b", "part_2/a", "part_2/b"],

@@ -41,6 +41,9 @@ def command(
         str | None, _flag(_DATA, "COLUMN", "Keep each value, such as a patient, on one side.")
     ] = None,
     classes: Annotated[str | None, _flag(_DATA, "A,B", "The classes to use, in order.")] = None,
+    pattern: Annotated[
+        str | None, _flag(_DATA, "PATTERN", "The layout, as '{split}/{site}/images/{label}/*'.")
+    ] = None,
     labels_from: Annotated[
         str | None,
         _flag(_DATA, "WHERE", "folders, subfolders, names, boxes, or the path of a table."),
@@ -163,6 +166,7 @@ def command(
             metadata=metadata,
             split_by=split_by,
             classes=_names(classes),
+            pattern=pattern,
             labels_from=labels_from,
             label_column=label_column,
             one_label=one_label,

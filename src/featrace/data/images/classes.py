@@ -7,6 +7,9 @@ from featrace.data.file_names import without_zeros
 from featrace.data.wording import listed, natural_order, twin_notes
 from featrace.errors import InputError, nearest_names
 
+NO_LABEL = "-1"
+NO_LABEL_NOTE = "A label of -1 was taken for no label. If it is a class, list it in --classes."
+
 
 def class_name(label: object) -> str:
     """One name for a label, whether it came as 3 or 3.0, bytes, or with decomposed accents."""
@@ -55,6 +58,14 @@ def match_classes(labels: Iterable[str], classes: Sequence[str]) -> dict[str, in
         folded = {}
     found = {label: exact.get(label, folded.get(_folded(label))) for label in set(labels)}
     return {label: index for label, index in found.items() if index is not None}
+
+
+def marks_no_label(labels: Iterable[str], classes: Sequence[object] | None) -> bool:
+    """True if -1 means "no label", as it does unless it stands beside one label or is listed."""
+    distinct = set(labels) - {""}
+    if NO_LABEL not in distinct or NO_LABEL in map(class_name, classes or ()):
+        return False
+    return len(distinct) > 2 and sum(label.startswith("-") for label in distinct) == 1
 
 
 def name_numbers(labels: Iterable[str], names: Sequence[object] | None) -> dict[str, str]:

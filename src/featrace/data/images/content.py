@@ -14,6 +14,10 @@ from typing import IO, Any, NamedTuple
 from featrace.errors import InputError
 
 
+class DamagedMember(InputError):
+    """A file within an archive cannot be unpacked."""
+
+
 class Stored(ABC):
     """Bytes that have no file to themselves. Any thread may read them."""
 
@@ -29,13 +33,17 @@ Content = str | Stored
 
 
 class Region(NamedTuple):
-    """A box in the upright image: in pixels, or with `relative` in shares of its sides."""
+    """A box in the upright image: in pixels, or with `relative` in shares of its sides.
+
+    frame: the width and height that the annotations declare for the image, or zeros.
+    """
 
     left: float
     top: float
     right: float
     bottom: float
     relative: bool = False
+    frame: tuple[float, float] = (0, 0)
 
 
 class Picture(NamedTuple):

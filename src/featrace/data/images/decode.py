@@ -11,11 +11,12 @@ import numpy as np
 from PIL import Image
 
 from featrace.arrays import Array, Pixels
-from featrace.data.images.content import Picture, Region, open_content
+from featrace.data.images.content import DamagedMember, Picture, Region, open_content
 from featrace.data.images.depth import Scale, Span, span_of
 from featrace.data.images.formats import Deep, Opened, Unreadable, open_picture
 from featrace.data.images.formats.opened import TOO_LARGE
 from featrace.data.images.headers import Header
+from featrace.data.images.regions import box_in
 
 _UPRIGHT = {
     "2": Image.Transpose.FLIP_LEFT_RIGHT,
@@ -32,7 +33,7 @@ _one_huge_image = threading.Lock()
 # Images above this many are halved as they are decoded, in strips, so that no step copies them.
 _HALVED = 50_000_000
 _STRIP_ROWS = 256
-_LEAST_BOX_SIDE = 4
+DAMAGED_MEMBER = "damaged in its archive"
 _SAMPLED_SIDE = 64
 
 
@@ -44,6 +45,7 @@ class Decoded(NamedTuple):
     header: Header
     span: Span | None
     tags: Mapping[str, str] | None
+    remark: str
 
 
 def decode(
@@ -61,6 +63,8 @@ def decode(
                 return _convert(opened, [picture.region for picture in pictures], size, scales)
     except Unreadable as error:
         reason = str(error)
+    except DamagedMember:
+        reason = DAMAGED_MEMBER
     except Image.DecompressionBombError:
         reason = TOO_LARGE
     except MemoryError:
@@ -78,7 +82,7 @@ def shorter_side(picture: Picture) -> int | None:
             header = open_picture(file, picture).header
         if picture.region is None:
             return min(header.width, header.height)
-        left, top, right, bottom = _box(picture.region, header.width, header.height)
+        left, top, right, bottom = box_in(picture.region, header)
     except Exception:
         return None
     return min(right - left, bottom - top)
@@ -132,40 +136,41 @@ def _convert(
     is_whole = regions[0] is None
     raster = opened.load(size if is_whole else None)
     header = opened.late_header() if opened.late_header else opened.header
-    span, deep_values = None, None
+    span, image, exact = None, None, None
     if isinstance(raster, Deep):
-        deep_values = raster.values
-        span = span_of(deep_values if raster.opacity is None else deep_values[raster.opacity > 0])
-        if span.kind not in scales:
-            return [_unscaled(header, region, span, opened) for region in regions]
-        raster = _shallow(raster, scales[span.kind])
-    image = _halved(raster) if raster.width * raster.height > _HALVED else on_white(raster)
-    if header.orientation in _UPRIGHT and not opened.upright:
-        image = image.transpose(_UPRIGHT[header.orientation])
+        values, exact = raster.values, raster.values if is_whole else None
+        span = span_of(
+            values if raster.opacity is None else values[raster.opacity > 0], raster.kind
+        )
+        image = _shallow(raster, scales[span.kind]) if span.kind in scales else None
+    else:
+        image = raster
+    if image is not None:
+        image = _halved(image) if image.width * image.height > _HALVED else on_white(image)
+        if header.orientation in _UPRIGHT and not opened.upright:
+            image = image.transpose(_UPRIGHT[header.orientation])
 
-    results: list[Decoded | str] = []
-    for region in regions:
-        own_header = _header_of(header, region)
-        if isinstance(own_header, str):
-            results.append(own_header)
-            continue
-        part = image if region is None else _cropped(image, header, region)
+    def cut(region: Region | None) -> Decoded | str:
+        part, own = image, header
+        if region is not None:
+            try:
+                left, top, right, bottom = box = box_in(region, header)
+            except Unreadable as error:
+                return str(error)
+            own = header._replace(width=right - left, height=bottom - top)
+            part = image and image.crop([round(e * image.width / header.width) for e in box])  # type: ignore[arg-type]
+        if part is None:
+            return Decoded(None, 0, own, span, opened.tags, opened.remark)
         whole = np.asarray(part)
         pixels = whole if size is None or part.size == (size, size) else resized(part, size)
-        exact = deep_values if deep_values is not None and is_whole else whole
-        results.append(Decoded(pixels, fingerprint(exact), own_header, span, opened.tags))
-    return results
+        mark = fingerprint(whole if exact is None else exact)
+        return Decoded(pixels, mark, own, span, opened.tags, opened.remark)
 
-
-def _unscaled(header: Header, region: Region | None, span: Span, opened: Opened) -> Decoded | str:
-    own_header = _header_of(header, region)
-    if isinstance(own_header, str):
-        return own_header
-    return Decoded(None, 0, own_header, span, opened.tags)
+    return list(map(cut, regions))
 
 
 def _shallow(deep: Deep, scale: Scale) -> Image.Image:
-    image = Image.fromarray(scale.apply(deep.values))
+    image = Image.fromarray(scale.apply(deep.values, deep.inverted))
     if deep.opacity is not None:
         image.putalpha(Image.fromarray(Scale(0, 1).apply(deep.opacity)))
     return image
@@ -179,31 +184,3 @@ def _halved(image: Image.Image) -> Image.Image:
     # This frees the pixels, which the opened file would otherwise keep to the end.
     image.close()
     return small
-
-
-def _header_of(header: Header, region: Region | None) -> Header | str:
-    """The header of a crop has the box's size. A box with next to nothing in it is no image."""
-    if region is None:
-        return header
-    if not np.isfinite(region).all():
-        return "its box has no finite edges"
-    left, top, right, bottom = _box(region, header.width, header.height)
-    if min(right - left, bottom - top) < _LEAST_BOX_SIDE:
-        return f"its box is under {_LEAST_BOX_SIDE} pixels a side, or lies outside the image"
-    return header._replace(width=right - left, height=bottom - top)
-
-
-def _cropped(image: Image.Image, header: Header, region: Region) -> Image.Image:
-    factor = image.width / header.width
-    left, top, right, bottom = (
-        round(factor * edge) for edge in _box(region, header.width, header.height)
-    )
-    return image.crop((left, top, right, bottom))
-
-
-def _box(region: Region, width: int, height: int) -> tuple[int, int, int, int]:
-    """Whole pixels, within the image."""
-    sides = np.array([width, height, width, height])
-    edges = np.array(region[:4]) * (sides if region.relative else 1)
-    left, top, right, bottom = edges.round().clip(0, sides).astype(int).tolist()
-    return left, top, right, bottom

@@ -31,8 +31,10 @@ class Scale:
     black: float
     white: float
 
-    def apply(self, values: Array) -> Pixels:
+    def apply(self, values: Array, inverted: bool = False) -> Pixels:
+        """NaN, which stands for no part of the image, is black."""
         scaled = (values.astype(np.float32) - self.black) * (255 / (self.white - self.black))
+        scaled = 255 - scaled if inverted else scaled
         return np.asarray(np.rint(np.nan_to_num(scaled).clip(0, 255)), np.uint8)
 
     def note(self, what: str) -> str:
@@ -42,8 +44,8 @@ class Scale:
         )
 
 
-def span_of(values: Array) -> Span:
-    kind = "floating-point" if values.dtype.kind == "f" else "high-depth"
+def span_of(values: Array, kind: str = "") -> Span:
+    kind = kind or ("floating-point" if values.dtype.kind == "f" else "high-depth")
     flat = values.ravel()
     # An odd stride does not lock on to the columns of an image of even width.
     sample = flat[:: (len(flat) // _SAMPLED_VALUES) | 1]

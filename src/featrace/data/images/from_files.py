@@ -4,7 +4,7 @@ import hashlib
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
 
@@ -14,14 +14,16 @@ import pandas as pd
 
 from featrace.arrays import Pixels
 from featrace.data.images import store
-from featrace.data.images.content import Picture, read_content, size_of
+from featrace.data.images.content import Held, Picture, read_content, size_of
 from featrace.data.images.decode import Decoded, decode, shorter_side
 from featrace.data.images.depth import Scale, Span, common_scale
 from featrace.data.images.headers import Header
 from featrace.data.images.layouts.frames import side_by_side
 from featrace.data.images.listing import Listing
 from featrace.data.images.part import Part
+from featrace.data.images.pseudonyms import Pseudonyms
 from featrace.data.imageset import Skipped
+from featrace.data.wording import counted
 from featrace.errors import InputError
 from featrace.progress import stage
 
@@ -42,7 +44,9 @@ def median_size(listing: Listing) -> int:
     return store.default_size([side for side in sides if side])
 
 
-def load_files(listing: Listing, size: int, scales: dict[str, Scale], cache: Path | None) -> Part:
+def load_files(
+    listing: Listing, size: int, scales: dict[str, Scale], cache: Path | None, names: Pseudonyms
+) -> Part:
     """Decode `listing`. A kind of deep image that `scales` lacks gets its scale added there."""
     pixels = store.allocate(len(listing.pictures), size, cache)
     kept: list[int] = []
@@ -50,7 +54,8 @@ def load_files(listing: Listing, size: int, scales: dict[str, Scale], cache: Pat
     headers: list[Header] = []
     tags: dict[int, Mapping[str, str]] = {}
     unscaled: dict[int, Span] = {}
-    skipped, notes = [], []
+    remarks: dict[str, list[str]] = {}
+    skipped = []
     for index, result in enumerate(_decode_all(listing.pictures, size, scales, "Reading images")):
         if isinstance(result, str):
             skipped.append(Skipped(listing.files[index], result))
@@ -61,12 +66,19 @@ def load_files(listing: Listing, size: int, scales: dict[str, Scale], cache: Pat
             unscaled[len(kept)] = result.span
         if result.tags:
             tags[len(kept)] = result.tags
+        if result.remark:
+            remarks.setdefault(result.remark, []).append(listing.files[index])
         kept.append(index)
         fingerprints.append(result.fingerprint)
         headers.append(result.header)
 
     pictures = [listing.pictures[index] for index in kept]
     files = [listing.files[index] for index in kept]
+    tags = {row: names.hide(tags[row]) for row in sorted(tags, key=files.__getitem__)}
+    notes = [
+        f"In {counted(len(own), 'file')}, such as {own[0]!r}, {remark}."
+        for remark, own in remarks.items()
+    ]
     for kind in sorted({span.kind for span in unscaled.values()}):
         scales[kind] = common_scale([span for span in unscaled.values() if span.kind == kind])
         notes.append(scales[kind].note(f"The {kind} images"))
@@ -106,25 +118,43 @@ def _metadata(
 
 @dataclass(frozen=True, repr=False)
 class _FileReader:
+    """A row's key and its pixels come from the same bytes: a file that changes is refused."""
+
     files: Sequence[str]
     pictures: Sequence[Picture]
     scales: Mapping[str, Scale]
+    _digests: dict[int, bytes] = field(default_factory=dict)
 
     def read(self, row: int, size: int | None = None) -> Pixels:
-        (result,) = decode([self.pictures[row]], size, self.scales)
+        data = self._bytes(row)
+        picture = self.pictures[row]._replace(content=Held(data, len(data)))
+        (result,) = decode([picture], size, self.scales)
         return _still_there(result, self.files[row])[0]
 
     def key(self, row: int) -> str:
-        picture = self.pictures[row]
-        digest = hashlib.sha256(read_content(picture.content))
-        digest.update(repr(sorted(self.scales.items())).encode() if self.scales else b"")
-        digest.update(repr(tuple(picture.region)).encode() if picture.region else b"")
-        return digest.hexdigest()
+        if row not in self._digests:
+            self._bytes(row)
+        settings = repr((sorted(self.scales.items()), self.pictures[row].region))
+        return hashlib.sha256(self._digests[row] + settings.encode()).hexdigest()
+
+    def _bytes(self, row: int) -> bytes:
+        try:
+            data = read_content(self.pictures[row].content)
+        except FileNotFoundError:
+            raise _changed(self.files[row]) from None
+        digest = hashlib.sha256(data).digest()
+        if self._digests.setdefault(row, digest) != digest:
+            raise _changed(self.files[row])
+        return data
+
+
+def _changed(file: str) -> InputError:
+    return InputError(f"{file} changed while it was in use. Run again on files that stay put.")
 
 
 def _still_there(result: Decoded | str, file: str) -> tuple[Pixels, int]:
     if isinstance(result, str) or result.pixels is None:
-        raise InputError(f"{file} changed while it was in use. Run again on files that stay put.")
+        raise _changed(file)
     return result.pixels, result.fingerprint
 
 

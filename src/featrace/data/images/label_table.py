@@ -10,7 +10,13 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.data.file_names import FILE_COLUMNS, column_named
-from featrace.data.images.classes import choose_classes, class_name
+from featrace.data.images.classes import (
+    NO_LABEL,
+    NO_LABEL_NOTE,
+    choose_classes,
+    class_name,
+    marks_no_label,
+)
 from featrace.data.images.content import Spool
 from featrace.data.images.layouts.frames import Frame, frame_of, load_frame
 from featrace.data.images.layouts.label_column import find_labels
@@ -68,9 +74,12 @@ def read_labels(
         find_column(frame.text, str(reading.split_column).partition(":")[0], frame.name)
     taken += [column.name] if column else []
     found = find_labels(frame, reading, taken)
-    notes = [*frame.notes, f"The labels come from {found.described} of {frame.name}."]
+    notes = [*frame.notes, f"The labels come from {found.described} of {frame.name}.", *found.notes]
 
     labels = pd.Series([class_name(label) for label in found.values])
+    if marks_no_label(labels, classes):
+        labels = labels.replace(NO_LABEL, "")
+        notes.append(NO_LABEL_NOTE)
     if (one := reading.one_label) is not None:
         labels = labels.map(lambda label: label and against_the_rest(one, label == one))
     splits = pd.Series("train", index=labels.index)

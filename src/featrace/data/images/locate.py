@@ -10,17 +10,26 @@ import numpy as np
 import pandas as pd
 
 from featrace.data.images.archives import cifar_batches, cifar_files, cifar_stacks, npz_stacks
-from featrace.data.images.classes import class_name, name_numbers
+from featrace.data.images.classes import (
+    NO_LABEL,
+    NO_LABEL_NOTE,
+    class_name,
+    marks_no_label,
+    name_numbers,
+)
 from featrace.data.images.content import Spool
 from featrace.data.images.from_arrays import Stack, stack_of
+from featrace.data.images.layouts.boxes.yolo import SETTINGS_SUFFIXES, read_settings
 from featrace.data.images.layouts.catalogue import Catalogue
 from featrace.data.images.layouts.decide import decide
-from featrace.data.images.layouts.frames import TABLE_SUFFIXES
-from featrace.data.images.layouts.survey import survey_tree
+from featrace.data.images.layouts.follow import follow
+from featrace.data.images.layouts.frames import LIST_SUFFIXES, TABLE_SUFFIXES, load_frame
+from featrace.data.images.layouts.survey import Survey
 from featrace.data.images.listing import Listing, divide
 from featrace.data.images.reading import Reading
 from featrace.data.images.records.arrow import image_files, rows_of_files
 from featrace.data.images.records.objects import holds_arrays, is_pair, is_path, rows_of_object
+from featrace.data.images.records.pixel_cells import with_images
 from featrace.data.images.records.rows import catalogue_rows
 from featrace.data.images.trees.build import (
     has_only_figures,
@@ -34,7 +43,7 @@ from featrace.data.source_path import check_source, is_archive
 from featrace.errors import InputError
 
 Pending = Listing | Stack
-_TABLES = (*TABLE_SUFFIXES, ".txt", ".json")
+_TABLES = (*TABLE_SUFFIXES, *LIST_SUFFIXES)
 
 
 @dataclass
@@ -45,6 +54,7 @@ class Located:
     labels_from: str
     splits_from: str
     notes: list[str]
+    flags: str = ""
 
 
 def locate(
@@ -58,24 +68,32 @@ def locate(
 
     `names` names the labels 0, 1, 2... unless it is itself a list of such numbers.
     """
+    classes, reading = names, reading or Reading()
     if names is not None and any(class_name(name).isdecimal() for name in names):
         names = None
     if is_pair(source) and holds_arrays(source[0]):
+        _refuse_pattern("Arrays", reading)
         stack = stack_of("The arrays", source[0], source[1], names)
         return Located({"train": stack}, "an array", "", [])
-    found = _identify(source, reading or Reading(), Spool(cache))
+    found = _identify(source, reading, Spool(cache))
     if not isinstance(found, Catalogue):
+        _refuse_pattern("Arrays", reading)
         parts = {s: stack for s, stack in found.items() if s in wanted or len(found) == 1}
         if len(found) == 1:
             return Located(dict(parts), "an array", "", [])
         note = f"{Path(source).name} holds splits; read {', '.join(parts)}."
         return Located(dict(parts), "an array", "the names of the arrays", [note])
+    trained = (entry.label for entry in found.entries if entry.split in ("train", ""))
+    if found.from_table and marks_no_label(trained, classes):
+        found.notes.append(NO_LABEL_NOTE)
+        for entry in found.entries:
+            entry.label = "" if entry.label == NO_LABEL else entry.label
     if not found.folders and (named := name_numbers((e.label for e in found.entries), names)):
         for entry in found.entries:
             entry.label = named.get(entry.label, "")
     listings, notes = divide(found, wanted)
     splits_from = found.splits_from if len(listings) > 1 else ""
-    return Located(dict(listings), found.labels_from, splits_from, notes)
+    return Located(dict(listings), found.labels_from, splits_from, notes, found.flags)
 
 
 def _identify(source: Any, reading: Reading, spool: Spool) -> Catalogue | dict[str, Stack]:
@@ -108,6 +126,8 @@ def _identify(source: Any, reading: Reading, spool: Spool) -> Catalogue | dict[s
     alone = Tree(path.parent, spool, others={shown(path.name): os.fspath(path)})
     if embedded := image_files(alone):
         return catalogue_rows(path, rows_of_files(alone, embedded, reading.file_column), reading)
+    if name.endswith(SETTINGS_SUFFIXES):
+        return _of_settings(path, reading, spool)
     if name.endswith(_TABLES):
         return replace(_of_table(path, reading, spool), source=path)
     unpack = "Unpack it first. " if name.endswith((".7z", ".rar")) else ""
@@ -125,12 +145,17 @@ def _of_table(path: Path, reading: Reading, spool: Spool) -> Catalogue:
     else:
         reading = replace(reading, labels_from=path.absolute())
     try:
-        return decide(survey_tree(tree, reading))
+        return _catalogue(tree, reading)
     except InputError:
+        if (
+            reading.table
+            and (rows := with_images(load_frame(path.name, str(path), spool))) is not None
+        ):
+            return catalogue_rows(path, rows_of_object(rows, reading, spool), reading)
         # Archives come second, as those in a folder of downloads may be about anything.
         if not open_archives(tree, reading.patterns):
             raise
-    return decide(survey_tree(tree, reading))
+    return _catalogue(tree, reading)
 
 
 def _of_tree(tree: Tree, reading: Reading) -> Catalogue | dict[str, Stack]:
@@ -139,7 +164,31 @@ def _of_tree(tree: Tree, reading: Reading) -> Catalogue | dict[str, Stack]:
     if has_only_figures(tree) and reading.table is None and (embedded := image_files(tree)):
         parts = rows_of_files(tree, embedded, reading.file_column)
         return catalogue_rows(tree.source, parts, reading)
-    return decide(survey_tree(tree, reading))
+    return _catalogue(tree, reading)
+
+
+def _of_settings(path: Path, reading: Reading, spool: Spool) -> Catalogue:
+    """The set that a data.yaml describes. Its `path` is often that on another machine."""
+    settings = read_settings(path.name, str(path))
+    if "names" not in settings:
+        raise InputError(f"{path} is no data.yaml of YOLO, as it has no names. Give the folder.")
+    root = path.parent / str(settings.get("path") or ".")
+    tree = tree_of_folder(root if root.is_dir() else path.parent, spool, reading.patterns)
+    tree.others = {
+        n: c for n, c in tree.others.items() if not n.lower().endswith(SETTINGS_SUFFIXES)
+    }
+    tree.others[shown(path.name)] = os.fspath(path)
+    return _catalogue(tree, reading)
+
+
+def _catalogue(tree: Tree, reading: Reading) -> Catalogue:
+    survey = Survey(tree, reading)
+    return follow(survey, decide(survey))
+
+
+def _refuse_pattern(what: str, reading: Reading) -> None:
+    if reading.pattern is not None:
+        raise InputError(f"{what} have no paths for --pattern to describe. Leave it out.")
 
 
 def _is_list_of_paths(source: Any) -> bool:

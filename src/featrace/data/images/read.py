@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,7 @@ import pandas as pd
 
 from featrace.data.images import store
 from featrace.data.images.classes import choose_classes, class_name, match_classes
+from featrace.data.images.decode import DAMAGED_MEMBER
 from featrace.data.images.depth import Scale
 from featrace.data.images.formats.pillow import NOT_AN_IMAGE
 from featrace.data.images.from_arrays import Stack, load_stack
@@ -21,11 +23,13 @@ from featrace.data.images.layouts.multi_label import against_the_rest
 from featrace.data.images.listing import Listing
 from featrace.data.images.locate import Located, Pending, locate
 from featrace.data.images.part import Part
+from featrace.data.images.pseudonyms import Pseudonyms
 from featrace.data.images.reading import Reading
 from featrace.data.images.splits import SPLITS, spoken
 from featrace.data.imageset import ImageSet, ImageSource, Skipped
 from featrace.data.wording import counted, listed
 from featrace.errors import InputError, nearest_names
+from featrace.progress import announce
 
 
 def read_images(
@@ -78,7 +82,16 @@ def read_images(
     assert size is not None
 
     scales: dict[str, Scale] = {}
-    parts = {"train": _load(first, int(size), scales, folder)}
+    pseudonyms = Pseudonyms()
+    load = partial(_load, size=int(size), scales=scales, cache=folder, names=pseudonyms)
+    announce(
+        _layout(
+            located,
+            {"train": len(first.files)} | {s: len(p.files) for s, p in pending.items()},
+            "Found",
+        )
+    )
+    parts = {"train": load(first)}
     _check_readable(first, parts["train"])
     readable = set(parts["train"].labels) | (present - set(wanted))
     try:
@@ -86,15 +99,18 @@ def read_images(
     except InputError as error:
         raise InputError(f"{error}{_examples(parts['train'].skipped)}") from None
     for split, part in pending.items():
-        loaded = _load(_known_classes(part, split, names, set(), notes), int(size), scales, folder)
+        loaded = load(_known_classes(part, split, names, set(), notes))
         _check_readable(part, loaded)
         parts[split] = loaded
 
     skipped = tuple(skip for part in parts.values() for skip in part.skipped)
     notes += [note for part in parts.values() for note in part.notes] + class_notes
+    notes += pseudonyms.notes()
+    if lost := sum(skip.reason == DAMAGED_MEMBER for skip in skipped):
+        notes.insert(0, f"The archive is damaged: {counted(lost, 'image')} could not be unpacked.")
     sets = {split: _image_set(part, names) for split, part in parts.items()}
     sets = _with_the_same_columns(sets)
-    layout = _layout(located, sets)
+    layout = _layout(located, {split: len(images) for split, images in sets.items()}, "Read")
     return ImageSource(**sets, skipped=skipped, notes=tuple(dict.fromkeys(notes)), layout=layout)
 
 
@@ -162,12 +178,13 @@ def _with_the_same_columns(sets: dict[str, ImageSet]) -> dict[str, ImageSet]:
     return alike
 
 
-def _layout(located: Located, sets: Mapping[str, ImageSet]) -> str:
-    counts = ", ".join(f"{len(images):,} {spoken(split)}" for split, images in sets.items())
-    if len(sets) == 1:
-        counts = f"{len(sets['train']):,}"
+def _layout(located: Located, counts: Mapping[str, int], verb: str) -> str:
+    sizes = ", ".join(f"{count:,} {spoken(split)}" for split, count in counts.items())
+    if len(counts) == 1:
+        sizes = f"{counts['train']:,}"
     splits = f", and splits from {located.splits_from}" if located.splits_from else ""
-    return f"Read {counts} images, with labels from {located.labels_from}{splits}."
+    flags = f" ({located.flags})" if located.flags else ""
+    return f"{verb} {sizes} images, with labels from {located.labels_from}{splits}{flags}."
 
 
 def _known_classes(
@@ -203,9 +220,11 @@ def _only(part: Pending, labels: set[str]) -> Pending:
     return replace(part, files=files, labels=kept, rows=[part.rows[i] for i in keep])
 
 
-def _load(part: Pending, size: int, scales: dict[str, Scale], cache: Path | None) -> Part:
+def _load(
+    part: Pending, size: int, scales: dict[str, Scale], cache: Path | None, names: Pseudonyms
+) -> Part:
     if isinstance(part, Listing):
-        loaded = load_files(part, size, scales, cache)
+        loaded = load_files(part, size, scales, cache, names)
     else:
         loaded = load_stack(part, size, scales, cache)
     return replace(loaded, skipped=part.skipped + loaded.skipped, notes=part.notes + loaded.notes)

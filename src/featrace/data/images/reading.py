@@ -8,11 +8,18 @@ LAYOUTS = ("folders", "subfolders", "names", "boxes")
 NO_SPLITS = "none"
 
 
+def flag(name: str, value: str) -> str:
+    """As it can be pasted into a shell."""
+    return f"{name} '" + value.replace("'", "'\\''") + "'"
+
+
 @dataclass(frozen=True)
 class Reading:
     """Settles how a source is read. A refusal names the one of these that it needs.
 
     Args:
+        pattern: what the parts of each path mean, as in "{split}/{site}/images/{label}/*".
+            Fields other than split and label become metadata.
         labels_from: "folders" (the top folders are the classes), "subfolders" (those one level
             down are), "names" (each file's name starts with its class), "boxes" (audit the crops
             of COCO, YOLO or VOC boxes), or the path of a table of labels.
@@ -30,6 +37,7 @@ class Reading:
     file_column: str | None = None
     split_column: str | None = None
     exclude: Sequence[str] = ()
+    pattern: str | None = None
 
     @property
     def layout(self) -> str | None:

@@ -9,9 +9,10 @@ _WORDS = {
     "validation": "val|valid|validation|dev|eval|evaluation",
     "test": "test|testing|holdout",
 }
-_FILLER = r"set|data|dataset|images?|imgs?|\d+"
+_FILLER = r"set|data|dataset|images?|imgs?|list\d*|\d+"
 _QUALIFIER = "public|private|final"
 _DIVIDING = re.compile(r"(?i)(list_)?((eval_)?partition|(data_|train_?(val_?)?test_)?split)s?")
+_VARIANT = re.compile(r"(?i)(^|[_\- ])(id|ood|iid|extra|aug\w*|old)([_\-. ]|$)")
 
 
 @lru_cache(maxsize=4096)
@@ -35,6 +36,11 @@ def plain_split(name: str) -> str | None:
 def split_of_file(name: str) -> str | None:
     """The split that a file's own name speaks of, as train.csv or val-00001.parquet does."""
     return None if gives_every_split(name) else split_named(_stem(name))
+
+
+def is_variant(name: str) -> bool:
+    """True for ood_val or train_extra: a set of its own, and no part of the split it names."""
+    return bool(_VARIANT.search(name))
 
 
 def gives_every_split(name: str) -> bool:

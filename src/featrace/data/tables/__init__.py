@@ -6,6 +6,7 @@ from pathlib import Path
 
 from featrace.data.tables import binary
 from featrace.data.tables.delimited import read_delimited
+from featrace.data.tables.lists import Likeness
 from featrace.data.tables.sheets import read_workbook
 from featrace.data.tables.table import Table, find_column
 from featrace.data.tables.text import existing_file
@@ -24,13 +25,15 @@ _REFUSED = {
 }
 
 
-def read_table(path: str | os.PathLike[str], *, text: bool = False) -> Table:
+def read_table(
+    path: str | os.PathLike[str], *, text: bool = False, files: Likeness | None = None
+) -> Table:
     """Read CSV and its relatives, .xlsx, Parquet, Feather, .npy or .npz, known by content.
 
     Missing cells are NaN. With `text`, every cell stays a string as written, so "007" and "NA"
-    survive, and a missing one is "".
+    survive, and a missing one is "". With `files`, the table may be a bare list of such files.
     """
-    (table,) = _read(Path(path), text, appended=False)
+    (table,) = _read(Path(path), text, appended=False, files=files)
     return table
 
 
@@ -39,7 +42,7 @@ def read_appended(path: Path, *, text: bool = False) -> list[Table]:
     return _read(path, text, appended=True)
 
 
-def _read(path: Path, text: bool, appended: bool) -> list[Table]:
+def _read(path: Path, text: bool, appended: bool, files: Likeness | None = None) -> list[Table]:
     file = existing_file(path)
     with file.open("rb") as stream:
         start = stream.read(8)
@@ -58,7 +61,7 @@ def _read(path: Path, text: bool, appended: bool) -> list[Table]:
     elif any(name.endswith(".npy") for name in members):
         table = binary.read_npz(file)
     else:
-        return read_delimited(file, text, appended)
+        return read_delimited(file, text, appended, files)
     if text:
         table = Table(table.frame.astype(str).where(table.frame.notna(), ""), table.notes)
     return [table]

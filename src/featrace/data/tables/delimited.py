@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
@@ -12,6 +12,7 @@ from featrace.data.tables import rows
 from featrace.data.tables.appended import sections
 from featrace.data.tables.bulk import read_in_bulk
 from featrace.data.tables.cells import as_table
+from featrace.data.tables.lists import Likeness, list_columns
 from featrace.data.tables.numbers import looks_numeric
 from featrace.data.tables.table import Table
 from featrace.data.tables.text import find_encoding, open_text
@@ -26,12 +27,17 @@ _NOISE = re.compile(r"[\x00\ufeff\x1a]|\x1b\[[\d;]*m")
 _QUOTED = re.compile(r'(?<![^\n,;\t| ])"(?:[^"]++|"")*+"(?![^\n,;\t| ])')
 
 
-def read_delimited(path: Path, text: bool, appended: bool) -> list[Table]:
+def read_delimited(path: Path, text: bool, appended: bool, files: Likeness | None) -> list[Table]:
     """The file's table. If it may have been `appended` to, a table for each different header."""
     notes: list[str] = []
     encoding = find_encoding(path, notes)
     with open_text(path, encoding) as file:
-        separator = _find_separator(path, list(islice(_lines(path, file), rows.HEAD_ROWS)))
+        start = list(islice(_lines(path, file), rows.HEAD_ROWS))
+        separator = _find_separator(path, start)
+        filled = [line for line in start if line.strip() and not line.startswith("#")]
+        spaced = separator == " " or 2 * sum(separator in line for line in filled) <= len(filled)
+        if files and spaced and (cells := list_columns(chain(start, _lines(path, file)), files)):
+            return [as_table(cells, notes, text=text)]
     comma_hint = separator == ";"
 
     def parts(file: IO[str], notes: list[str]) -> Iterator[Iterator[rows.Line]]:

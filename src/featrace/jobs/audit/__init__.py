@@ -25,6 +25,7 @@ def audit(
     metadata: Any = None,
     split_by: str | None = None,
     classes: Sequence[object] | None = None,
+    pattern: str | None = None,
     labels_from: str | None = None,
     label_column: str | None = None,
     one_label: str | None = None,
@@ -75,6 +76,8 @@ def audit(
             Each is tested against the label, as are the other columns of a table of labels.
         split_by: A column of the metadata. Samples with one value stay on one side of the split.
         classes: The classes to use, in order. By default all of them, sorted.
+        pattern: The layout of the folder, such as "{split}/{site}/images/{label}/*". Fields other
+            than split and label become metadata.
         labels_from: Where the labels are: "folders", "subfolders", "names", "boxes" or a table.
         label_column: The table's column of labels, or one-hot columns as "a,b,c".
         one_label: Audit this label against all the rest. Multi-label data needs it.
@@ -132,6 +135,7 @@ def audit(
         embeddings=embeddings,
         classes=classes,
         reading=Reading(
+            pattern=pattern,
             labels_from=labels_from,
             label_column=label_column,
             one_label=one_label,

@@ -1,4 +1,4 @@
-"""DICOM, through pydicom."""
+"""DICOM through pydicom, in the standard's order: stored values, rescaling, and then inversion."""
 
 from functools import partial
 from typing import IO, Any
@@ -6,13 +6,14 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image
 
-from featrace.data.images.formats.opened import Deep, Opened, Unreadable
+from featrace.arrays import Array
+from featrace.data.images.formats import dicom_jpeg
+from featrace.data.images.formats.opened import FIRST_FRAME, Deep, Opened, Unreadable
 from featrace.data.images.headers import bare_header
 
 _MARK_AT = 128
-_BYTE = 8
 # The device, the site and the view, and the id by which to keep a patient on one side of a split.
-# Names and dates stay out of the run.
+# Names and dates are never read.
 _TAGS = (
     *("Manufacturer", "ManufacturerModelName", "DeviceSerialNumber", "SoftwareVersions"),
     *("InstitutionName", "InstitutionalDepartmentName", "StationName"),
@@ -32,18 +33,22 @@ def open_dicom(file: IO[bytes], n_bytes: int, extension: str) -> Opened:
     record = pydicom.dcmread(file, stop_before_pixels=True)
     if "Rows" not in record:
         raise Unreadable("a DICOM file that holds no image")
-    mode = f"{record.PhotometricInterpretation}, {record.BitsStored} bits"
+    bits = record.get("BitsStored") or record.BitsAllocated
+    mode = f"{record.PhotometricInterpretation}, {bits} bits"
     header = bare_header(record.Columns, record.Rows, n_bytes, mode, "DICOM", extension)
     tags = {tag: str(record.get(tag)).strip() for tag in _TAGS if record.get(tag)}
-    return Opened(header, partial(_load, file, record), tags=tags)
+    remark = FIRST_FRAME if int(record.get("NumberOfFrames") or 1) > 1 else ""
+    return Opened(header, partial(_load, file, bits), tags=tags, remark=remark)
 
 
-def _load(file: IO[bytes], record: Any, size: int | None) -> Image.Image | Deep:
-    from pydicom import pixels
+def _load(file: IO[bytes], bits: int, size: int | None) -> Image.Image | Deep:
+    from pydicom import dcmread, pixels
 
     file.seek(0)
+    record = dcmread(file)
+    dicom_jpeg.register()
     try:
-        values = pixels.pixel_array(file, index=0)
+        stored = pixels.pixel_array(record, index=0)
     except (RuntimeError, NotImplementedError) as error:
         if "missing dependencies" not in str(error):
             raise
@@ -52,11 +57,35 @@ def _load(file: IO[bytes], record: Any, size: int | None) -> Image.Image | Deep:
             "pip install python-gdcm"
         ) from None
     if record.PhotometricInterpretation == "PALETTE COLOR":
-        values = pixels.apply_color_lut(values, record)
-    elif record.PhotometricInterpretation == "MONOCHROME1":
-        # Low values are white. Signed ones are mirrored about the middle of their range too.
-        values = (-1 if values.dtype.kind == "i" else 2**record.BitsStored - 1) - values
-    if values.dtype == np.uint8 and record.BitsStored == _BYTE:
-        return Image.fromarray(values)
-    # Scanners store one tissue under different offsets, which the file's own rescaling undoes.
-    return Deep(pixels.apply_modality_lut(values, record) if values.ndim == 2 else values)
+        stored = pixels.apply_color_lut(stored, record)
+    if stored.ndim == 3:
+        return Image.fromarray(stored) if stored.dtype == np.uint8 else Deep.of(stored)
+
+    values = pixels.apply_modality_lut(stored, _rescaling(record))
+    inverted = record.PhotometricInterpretation == "MONOCHROME1"
+    inverted |= record.get("PresentationLUTShape") == "INVERSE"
+    if stored.dtype == np.uint8 and bits == 8 and np.array_equal(values, stored):
+        return Image.fromarray(~stored if inverted else stored)
+    values = np.where(_is_padding(stored, record), np.nan, values).astype(np.float32)
+    # Hounsfield units mean the same on every scanner. Other values are relative to the detector.
+    kind = "CT" if record.get("Modality") == "CT" else f"{bits}-bit DICOM"
+    return Deep(values, kind=kind, inverted=inverted)
+
+
+def _rescaling(record: Any) -> Any:
+    """An enhanced file keeps it with each frame, or with what the frames share."""
+    for groups in ("PerFrameFunctionalGroupsSequence", "SharedFunctionalGroupsSequence"):
+        for group in record.get(groups, [])[:1]:
+            for transformation in group.get("PixelValueTransformationSequence", []):
+                return transformation
+    return record
+
+
+def _is_padding(stored: Array, record: Any) -> Array:
+    first = record.get("PixelPaddingValue")
+    if not isinstance(first, int):
+        return np.zeros(stored.shape, bool)
+    limit = record.get("PixelPaddingRangeLimit")
+    # Some writers store a signed value as an unsigned one.
+    ends = np.array([first, limit if isinstance(limit, int) else first]).astype(stored.dtype)
+    return np.asarray((stored >= ends.min()) & (stored <= ends.max()))

@@ -14,6 +14,7 @@ TOO_LARGE = f"past the limit of {MAX_PIXELS:,} pixels"
 # Opaque at 8, 10 and 12 bits, which a 16-bit file may hold without scaling them up.
 _SHALLOW_OPAQUE = (255, 1023, 4095)
 _COLOURS = 3
+FIRST_FRAME = "only the first frame was read"
 
 
 class Unreadable(Exception):
@@ -21,14 +22,20 @@ class Unreadable(Exception):
 
 
 class Deep(NamedTuple):
-    """More than 8 bits a channel: `values` (H, W) or (H, W, 3), and `opacity` (H, W) in 0..1."""
+    """More than 8 bits a channel: `values` (H, W) or (H, W, 3), and `opacity` (H, W) in 0..1.
+
+    kind: images of one kind share a scale. By default it goes by the type of `values`.
+    inverted: low values are white.
+    """
 
     values: Array
     opacity: Array | None = None
+    kind: str = ""
+    inverted: bool = False
 
     @classmethod
     def of(cls, samples: Array, has_alpha: bool = False) -> "Deep":
-        """From (H, W) or (H, W, C): grey or RGB first, then alpha, then bands that are dropped."""
+        """From (H, W) or (H, W, C): grey or RGB first, then alpha, then any other bands."""
         if samples.ndim == 2:
             return cls(samples)
         colours = _COLOURS if samples.shape[2] - has_alpha >= _COLOURS else 1
@@ -50,6 +57,7 @@ class Opened(NamedTuple):
     upright: True if the format's library turns the image by itself.
     tags: what the file says of the device and site that made it.
     late_header: reads the header again after `load`, where metadata may follow the pixels.
+    remark: what of the file does not reach the pixels as it is.
     """
 
     header: Header
@@ -57,6 +65,7 @@ class Opened(NamedTuple):
     upright: bool = False
     tags: Mapping[str, str] | None = None
     late_header: Callable[[], Header] | None = None
+    remark: str = ""
 
 
 def check_pixels(width: int, height: int) -> None:

@@ -7,7 +7,7 @@ from typing import IO, Any
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from featrace.data.images.formats.opened import Deep, Opened, Unreadable
+from featrace.data.images.formats.opened import FIRST_FRAME, Deep, Opened, Unreadable
 from featrace.data.images.headers import read_header
 
 NOT_AN_IMAGE = "not an image in a format that featrace reads"
@@ -28,18 +28,22 @@ PngImagePlugin.MAX_TEXT_CHUNK = max(PngImagePlugin.MAX_TEXT_CHUNK, PngImagePlugi
 
 def open_common(file: IO[bytes], start: bytes, n_bytes: int, extension: str) -> Opened:
     is_heic = start[4:8] == b"ftyp" and start[8:12] in _HEIC_BRANDS and b"avif" not in start[:32]
-    image = _open_heic(file) if is_heic else open_image(file, start)
+    image = _open_heic(file) if is_heic else _open_image(file, start)
     header = partial(read_header, image, n_bytes, extension)
+    # A camera's second frame is a preview.
+    has_frames = image.format != "MPO" and getattr(image, "is_animated", False)
+    remark = FIRST_FRAME if has_frames else ""
     if image.format == "PNG":
         deep = start[_PNG_DEPTH_AT] == _DEEP
         load = partial(_deep_png, file, image) if deep else partial(_load, image)
-        return Opened(header(), load, late_header=header)
+        return Opened(header(), load, late_header=header, remark=remark)
     if start.startswith(b"P6") and _largest_value(image) > _BYTE_MAX:
         return Opened(header(), partial(_deep_ppm, file, image))
-    return Opened(header(), partial(_load, image), upright=is_heic or image.format == "TIFF")
+    upright = is_heic or image.format == "TIFF"
+    return Opened(header(), partial(_load, image), upright, remark=remark)
 
 
-def open_image(file: IO[bytes], start: bytes) -> Image.Image:
+def _open_image(file: IO[bytes], start: bytes) -> Image.Image:
     """As `Image.open`, but for its warning about large images, which no thread can mute alone."""
     for factory, accepts in _plugins():
         if accepts is None or accepts(start) is True:

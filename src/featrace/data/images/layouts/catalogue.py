@@ -29,6 +29,7 @@ class Catalogue:
     folders: every class folder, even an empty one.
     split_names: what the source calls each split, such as "seg_test/".
     from_table: whether labels were written down, so that they could be mere placeholders.
+    flags: what the user could write to get the same reading.
     """
 
     source: object
@@ -40,5 +41,6 @@ class Catalogue:
     folders: list[str] = field(default_factory=list)
     split_names: dict[str, str] = field(default_factory=dict)
     from_table: bool = False
+    flags: str = ""
     skipped: list[Skipped] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)

@@ -1,9 +1,7 @@
 """A table of labels as two frames: every cell as text, and the numbers as numbers."""
 
-import json
-import re
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -13,28 +11,32 @@ import numpy as np
 import pandas as pd
 
 from featrace.data.images.classes import class_name
-from featrace.data.images.content import Content, Spool, read_content
+from featrace.data.images.content import Content, Spool
+from featrace.data.images.layouts.exports import json_rows, matlab_rows
 from featrace.data.images.trees.tree import base_of
 from featrace.data.tables import Table, read_table
+from featrace.data.tables.lists import Likeness, has_extension
+from featrace.data.wording import listed
 from featrace.errors import InputError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".jsonl")
+# Files that may be tables, and are as often something else.
+LIST_SUFFIXES = (".txt", ".lst", ".list", ".json", ".mat")
 LIST_SEPARATOR = "|"
-_PATH = r"[^\0\t,;|\ufffd]+\.[A-Za-z][A-Za-z0-9]{2,3}"
-_LIST_LINES = (
-    re.compile(rf"(?P<file>{_PATH}|[^\0\s,;|\ufffd]+)"),
-    re.compile(rf"(?P<file>{_PATH}) +(?P<value>[^\0\s,;|\ufffd]+)"),
-)
 
 
 @dataclass
 class Frame:
-    """`text` keeps "007" and "NA" as written, with "" for a missing cell."""
+    """`text` keeps "007" and "NA" as written, with "" for a missing cell.
+
+    nested: the columns that were left out, as their cells hold records such as boxes.
+    """
 
     name: str
     text: pd.DataFrame
     typed: Callable[[], pd.DataFrame]
     notes: list[str] = field(default_factory=list)
+    nested: Sequence[str] = ()
 
     def metadata(self, taken: Iterable[str]) -> pd.DataFrame:
         """The columns that are not `taken`, each as numbers if it holds nothing else."""
@@ -44,22 +46,38 @@ class Frame:
                 rest[name] = typed[name].to_numpy()
         return rest
 
+    def rows(self, rows: Sequence[int]) -> "Frame":
+        text = self.text.iloc[rows].reset_index(drop=True)
+        return Frame(self.name, text, lambda: self.typed().reindex(rows), self.notes)
+
+    def without_header(self) -> "Frame":
+        """For a table whose first row was mistaken for the names of its columns."""
+        rows = [self.text.columns.tolist(), *self.text.to_numpy().tolist()]
+        return frame_of(self.name, pd.DataFrame(rows))
+
 
 def frame_of(name: str, frame: pd.DataFrame) -> Frame:
     """From cells of any type. A list of labels becomes "cat|dog"."""
     frame = frame.reset_index(drop=True).rename(columns=str)
     if frame.columns.has_duplicates:
         raise InputError(f"{name} has two columns of one name. Rename one of them.")
+    nested = [n for n in frame if frame[n].dtype == object and any(map(_is_nested, frame[n]))]
+    frame = frame.drop(columns=nested)
+    notes = [f"Left out {listed(nested)} of {name}, whose cells hold records."] if nested else []
     text = {column: [_text(cell) for cell in frame[column].tolist()] for column in frame.columns}
-    return Frame(name, pd.DataFrame(text, index=frame.index, dtype=object), frame.infer_objects)
+    table = pd.DataFrame(text, index=frame.index, dtype=object)
+    return Frame(name, table, frame.infer_objects, notes, nested)
 
 
-def load_frame(name: str, content: Content, spool: Spool) -> Frame:
+def load_frame(
+    name: str, content: Content, spool: Spool, likeness: Likeness = has_extension
+) -> Frame:
+    """`likeness` says how much a text looks like one of the files that the table is about."""
     if name.lower().endswith((".jsonl", ".json")):
-        return frame_of(name, _json_rows(name, read_content(content)))
-    if name.lower().endswith(".txt") and (rows := _list_rows(read_content(content))):
-        return frame_of(name, pd.DataFrame(rows))
-    read = partial(_read, name, content, spool)
+        return frame_of(name, json_rows(name, content))
+    if name.lower().endswith(".mat"):
+        return frame_of(name, matlab_rows(name, content))
+    read = partial(_read, name, content, spool, likeness)
     table = read(text=True)
     notes = [f"{name}: {note}" for note in table.notes]
     return Frame(name, table.frame.reset_index(drop=True), lambda: read(text=False).frame, notes)
@@ -73,49 +91,21 @@ def side_by_side(first: pd.DataFrame, second: pd.DataFrame, mark: str) -> pd.Dat
     )
 
 
-def _list_rows(data: bytes) -> list[dict[str, str]]:
-    """The lines of a list such as train.txt, which has no header and may have spaces in its paths.
-
-    Empty if it is some other kind of table.
-    """
-    lines = [line.strip() for line in data.decode("utf-8-sig", "replace").splitlines()]
-    for pattern in _LIST_LINES:
-        matches = [pattern.fullmatch(line) for line in lines if line]
-        if all(matches):
-            return [match.groupdict() for match in matches if match]
-    return []
-
-
-def _read(name: str, content: Content, spool: Spool, text: bool) -> Table:
+def _read(name: str, content: Content, spool: Spool, likeness: Likeness, text: bool) -> Table:
     if isinstance(content, str):
-        return read_table(content, text=text)
+        return read_table(content, text=text, files=likeness)
     with tempfile.TemporaryDirectory(dir=spool.folder) as folder:
         copy = Path(folder, base_of(name))
         copy.write_bytes(content.read())
         try:
-            return read_table(copy, text=text)
+            return read_table(copy, text=text, files=likeness)
         except InputError as error:
             raise InputError(str(error).replace(str(copy), name)) from None
 
 
-def _json_rows(name: str, data: bytes) -> pd.DataFrame:
-    try:
-        if name.lower().endswith(".json"):
-            rows = json.loads(data)
-        else:
-            rows = [json.loads(line) for line in data.splitlines() if line.strip()]
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{name} is not valid JSON ({error}). Export it again.") from None
-    if isinstance(rows, dict) and all(map(np.isscalar, rows.values())):
-        return pd.DataFrame({"file": list(rows), "label": list(rows.values())})
-    if isinstance(rows, dict) and "annotations" in rows:
-        raise InputError(
-            f"{name} holds COCO annotations. Give the folder that holds it and the images, with "
-            "--labels-from boxes."
-        )
-    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
-        raise InputError(f"{name} is not a list of rows. Give one JSON object for each image.")
-    return pd.DataFrame(rows)
+def _is_nested(cell: object) -> bool:
+    items = cell if isinstance(cell, list) else ()
+    return isinstance(cell, dict) or any(isinstance(item, dict | list) for item in items)
 
 
 def _text(cell: Any) -> str:

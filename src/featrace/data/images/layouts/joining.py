@@ -1,15 +1,18 @@
 """Several tables joined: one label, one split and one row of metadata for each image."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from featrace.data.images.layouts.catalogue import Catalogue
 from featrace.data.images.layouts.multi_label import against_the_rest
-from featrace.data.images.layouts.places import Places
 from featrace.data.images.layouts.sheets import Sheet
-from featrace.data.images.splits import SPLITS
+from featrace.data.images.layouts.split_column import NO_PART
+from featrace.data.images.layouts.survey import Survey
+from featrace.data.images.reading import NO_SPLITS
+from featrace.data.images.splits import SPLITS, is_variant
 from featrace.data.images.trees.tree import base_of
-from featrace.data.wording import listed
+from featrace.data.wording import counted, listed
 from featrace.errors import InputError
 
 
@@ -28,8 +31,57 @@ def join_labels(sheets: Sequence[Sheet], one_label: str | None) -> dict[str, str
     return labels
 
 
-def join_splits(
-    sheets: Sequence[Sheet], places: Places, by_name: bool
+def apply_splits(survey: Survey, catalogue: Catalogue) -> list[Sheet]:
+    """Give each entry the split that tables give it, and return those tables."""
+    asked, entries = survey.reading.split_column, catalogue.entries
+    if asked not in (None, NO_SPLITS) and not (
+        survey.paths.is_told or any(sheet.split_column for sheet in survey.sheets)
+    ):
+        columns = [name for sheet in survey.sheets for name in sheet.frame.text.columns]
+        raise InputError(
+            f"{catalogue.source} has no table with the column of --split-column {asked!r}. "
+            f"There are {listed(dict.fromkeys(columns), 12) or 'no columns at all'}."
+        )
+    # Whoever points at val.csv alone means to audit it.
+    alone = survey.named is not None and bool(survey.named.split_by_name)
+    splits, dividing = _join_splits(survey.sheets, survey.paths.splits, by_name=not alone)
+    labelled = [entry for entry in entries if entry.label] or entries
+    known = sum(bool(entry.split) or entry.file in splits for entry in labelled)
+    if "train" in splits.values() and 2 * known < len(labelled):
+        catalogue.notes.append(
+            f"The splits in {named(dividing)} cover under half of the images, and were not used."
+        )
+        return []
+    all_held_out = all(splits.get(entry.file) in ("validation", "test") for entry in labelled)
+    if all_held_out and any(sheet.split_by_name == "train" for sheet in dividing):
+        catalogue.notes.append(
+            f"The lists {named(dividing)} hold out every image, as several folds do, and were "
+            "not used. To use one fold, leave out the others with --exclude."
+        )
+        return []
+    if all(splits.get(entry.file, entry.split) == entry.split for entry in entries):
+        return []
+    # What a list of training images does not name is not to be trained on.
+    unlisted = NO_PART if "train" in splits.values() else ""
+    for entry in entries:
+        entry.split = splits.get(entry.file, entry.split or unlisted)
+    catalogue.splits_from = _describe_splits(dividing)
+    catalogue.notes.append(f"The splits come from {catalogue.splits_from}.")
+    trained = {image for s in dividing if s.split_by_name == "train" for image in s.images}
+    if both := [image for image, split in splits.items() if split == "test" and image in trained]:
+        catalogue.notes.append(
+            f"{named(dividing)} list {counted(len(both), 'image')} both for training and for the "
+            f"test, such as {both[0]!r}. That is a leak. Here they count as test images alone."
+        )
+    return dividing
+
+
+def named(sheets: Sequence[Sheet]) -> str:
+    return sheets[0].name if len(sheets) == 1 else listed((sheet.name for sheet in sheets), 3)
+
+
+def _join_splits(
+    sheets: Sequence[Sheet], by_path: Mapping[str, str], by_name: bool
 ) -> tuple[dict[str, str], list[Sheet]]:
     """The split of each image that has one, and the tables that gave them.
 
@@ -49,17 +101,17 @@ def join_splits(
                 )
     # Held-out lists go first, as trainval.txt also has the images of val.txt.
     for split in reversed(SPLITS if by_name else ()):
-        named = [sheet for sheet in sheets if sheet.split_by_name == split and sheet not in used]
-        for sheet in _without_rivals(named):
+        lists = [sheet for sheet in sheets if sheet.split_by_name == split and sheet not in used]
+        for sheet in _without_rivals(lists):
             used.append(sheet)
             for image in filter(None, sheet.images):
                 # A list may hold out images of train/, but a held-out folder stays what it is.
-                if places.split_of(image) in ("", "train"):
+                if by_path.get(image, "") in ("", "train"):
                     splits.setdefault(image, split)
     return splits, used
 
 
-def describe_splits(sheets: Sequence[Sheet]) -> str:
+def _describe_splits(sheets: Sequence[Sheet]) -> str:
     for sheet in sheets:
         if (column := sheet.split_column) and any(column.splits):
             return f"the column {column.name!r} of {sheet.name}{column.meaning}"
@@ -71,7 +123,7 @@ def join_metadata(sheets: Sequence[Sheet], labelling: Sequence[Sheet]) -> pd.Dat
     frames = []
     for sheet in sheets:
         taken = sheet.taken
-        if sheet.labels and sheet in labelling:
+        if sheet.labels and (sheet in labelling or sheet.is_certain):
             taken += sheet.labels.columns
         frame = sheet.frame.metadata(taken)
         frame.index = pd.Index(sheet.images)
@@ -102,8 +154,11 @@ def _without_rivals(sheets: Sequence[Sheet]) -> list[Sheet]:
     """Of lists for one split that overlap, such as train.txt and its old copy, the plainest."""
     kept: list[Sheet] = []
     seen: set[str | None] = set()
-    for sheet in sorted(sheets, key=lambda sheet: (len(base_of(sheet.name)), -len(sheet.images))):
-        if seen.isdisjoint(filter(None, sheet.images)):
+    names = {sheet: base_of(sheet.name) for sheet in sheets}
+    for sheet in sorted(sheets, key=lambda s: (len(names[s]), names[s], -len(s.images))):
+        # id_val.txt and ood_val.txt are different sets, and so are not joined.
+        is_another = kept and is_variant(names[sheet]) and names[sheet] != names[kept[0]]
+        if not is_another and seen.isdisjoint(filter(None, sheet.images)):
             kept.append(sheet)
             seen.update(sheet.images)
     return kept

@@ -32,6 +32,8 @@ _FRACTION = re.compile(r"-?\d*[.,]\d*[1-9]\d*")
 _MOST_WITHOUT_A_CLASS = 0.1
 # More distinct fractions than this are a measurement, not grades such as 0.5 and 1.5.
 _MOST_GRADES = 20
+# A longer column in which no value repeats holds ids.
+_MOST_SINGLE_IMAGE_CLASSES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +43,7 @@ class Labels:
     columns: list[str]
     values: list[str]
     certain: bool
+    notes: Sequence[str] = ()
 
     @property
     def described(self) -> str:
@@ -75,6 +78,11 @@ def find_labels(
         return labels
     if name := _guess(table, classes):
         return _from_column(frame.name, table[name], reading.one_label, False)
+    if frame.nested:
+        raise InputError(
+            f"{frame.name} has no column of labels, and {listed(frame.nested)} holds records. If "
+            "they are boxes, export them for COCO, YOLO or VOC, which say what the numbers mean."
+        )
     if table.columns.empty:
         raise InputError(f"{frame.name} has no column of labels. Add one called 'label'.")
     if len(flags) > 1:
@@ -106,7 +114,8 @@ def _as_asked(source: str, table: pd.DataFrame, asked: str, one_label: str | Non
 
 def _guess(table: pd.DataFrame, classes: Collection[str]) -> str | None:
     if len(table.columns) == 1:
-        return str(table.columns[0])
+        has_ids = table.iloc[:, 0].is_unique and len(table) > _MOST_SINGLE_IMAGE_CLASSES
+        return None if has_ids else str(table.columns[0])
     varied = [name for name in table.columns if 1 < table[name].nunique() < len(table)]
     for fitting in (
         [name for name in varied if set(table[name]) <= set(classes)],
@@ -161,12 +170,25 @@ def _numbers(cells: pd.Series) -> pd.Series:
 
 def _is_flag(cells: pd.Series) -> bool:
     numbers = _numbers(cells[cells != ""])
-    return bool(numbers.isna().mean() <= _MOST_STRAY and numbers.dropna().isin(_FLAG_VALUES).all())
+    return bool(
+        numbers.isna().sum() <= _MOST_STRAY * len(numbers)
+        and numbers.dropna().isin(_FLAG_VALUES).all()
+    )
 
 
 def _from_flag(cells: pd.Series, label: str) -> Labels:
-    values = [cell and against_the_rest(label, _number(cell) == 1) for cell in cells]
-    return Labels([label], values, True)
+    numbers, blank = _numbers(cells), cells == ""
+    # Beside 0, -1 means "uncertain". A column that is blank throughout labels nothing.
+    unsure = ((numbers == -1) & (numbers == 0).any()) | blank.all()
+    values = np.where(unsure, "", [against_the_rest(label, number == 1) for number in numbers])
+    notes = []
+    if blank.any() and not blank.all():
+        notes.append(
+            f"A blank in the column {label!r} counts as {against_the_rest(label, False)!r}."
+        )
+    if unsure.any() and not blank.all():
+        notes.append(f"A -1 in the column {label!r} counts as uncertain, and so as no label.")
+    return Labels([label], values.tolist(), True, notes)
 
 
 def _from_one_hot(table: pd.DataFrame) -> Labels | None:

@@ -1,111 +1,110 @@
 """What each folder is: a wrapper, a split, or a level that may name classes."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from featrace.data.images.layouts.pattern import literal
 from featrace.data.images.splits import SPLITS, plain_split, split_named
-from featrace.data.images.trees.tree import Tree, base_of, folder_of
-from featrace.data.wording import listed
+from featrace.data.images.trees.tree import Tree, folder_of
 
-UNLABELLED_FOLDER = re.compile(r"(?i)(.*[_\- ])?(unlabell?ed|unsup|unsupervised)(\d+|[_\- ].*)?")
+UNLABELLED = re.compile(
+    r"(?i)(.*[_\- ])?(unlabell?ed|no[_\- ]labels?|unsup|unsupervised)(\d+|[_\- ].*)?"
+)
 _TO_PREDICT = re.compile(r"(?i)(.*[_\- ])?(pred|predict|predictions?|inference|submission)")
+_SPLIT = "\0"
+_MOST_SPELT_OUT = 6
 
 
 class Place(NamedTuple):
-    """A folder's split ("" for none), and the folders on its path that could name a class."""
+    """A folder that holds images. `levels` and `split_at` are positions in its `path`."""
 
-    split: str
-    levels: tuple[str, ...]
+    path: tuple[str, ...]
+    levels: tuple[int, ...]
+    split_at: int | None = None
 
+    @property
+    def split(self) -> str:
+        return "" if self.split_at is None else split_named(self.path[self.split_at]) or ""
 
-@dataclass
-class Places:
-    """`by_folder` lacks the folders that were left out. The training classes lie in `top`."""
-
-    by_folder: dict[str, Place] = field(default_factory=dict)
-    split_folders: dict[str, str] = field(default_factory=dict)
-    top: str = ""
-    notes: list[str] = field(default_factory=list)
-
-    def of(self, file: str) -> Place | None:
-        return self.by_folder.get(folder_of(file))
-
-    def split_of(self, file: str) -> str:
-        place = self.of(file)
-        return place.split if place else ""
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those that could be its class, from the top down."""
+        return tuple(self.path[at] for at in self.levels)
 
 
 @dataclass(eq=False)
 class _Node:
     """A folder with images in or below it: `own` of them directly, and `total` in all."""
 
-    path: str
+    path: tuple[str, ...]
     own: int = 0
     total: int = 0
     children: dict[str, "_Node"] = field(default_factory=dict)
 
-    @property
-    def name(self) -> str:
-        return base_of(self.path)
 
-
-def find_places(tree: Tree, images: Iterable[str], filled: Iterable[str]) -> Places:
-    """Place each folder that holds some of `images`. `filled` names files of any kind."""
-    root = _nodes(images)
-    has_files = {node.path for node, _ in _descend(_nodes(filled), ())}
+def find_places(tree: Tree, images: Iterable[str]) -> list[Place]:
+    """The folders of `images`. If some lie in splits, the others are left out."""
+    top = _nodes(images)
+    filled = {"/".join(node.path) for node in _below(_nodes([*tree.images, *tree.others]))}
     # An empty folder is a class that went missing, so the one beside it is no wrapper.
-    has_empty = {folder_of(folder) for folder in tree.folders - has_files}
-    top = root
-    while (inner := _wrapped(top)) and not split_named(inner.name):
-        if top.path in has_empty and not _split_folders(inner):
+    has_empty = {folder_of(folder) for folder in tree.folders - filled}
+    while (inner := _wrapped(top)) and not split_named(inner.path[-1]):
+        if "/".join(top.path) in has_empty and not _split_folders(inner):
             break
         top = inner
+    start, holders = len(top.path), list(_holders(top))
+    if top not in holders and not any(len(_split_folders(node)) > 1 for node in holders):
+        return [Place(n.path, tuple(range(start, len(n.path)))) for n in _below(top) if n.own]
+    depth = max(len(node.path) for node in holders)
+    above = [at for at in range(start, depth) if len({n.path[at : at + 1] for n in holders}) > 1]
+    return [place for node in holders for place in _in_splits(node, above)]
 
-    places = Places(top=top.path)
-    if splits := _split_folders(top):
-        _place_splits(places, top, splits, ())
-    elif holders := _holders_of_splits(top):
-        for name, holder in holders.items():
-            levels = (name,) if len(holders) > 1 else ()
-            _place_splits(places, holder, _split_folders(holder), levels)
-        if len(holders) > 1:
-            places.top = top.path
-            places.split_folders = {s: f"*/{base_of(f)}" for s, f in places.split_folders.items()}
-        if others := [name for name in top.children if name not in holders]:
-            places.notes.append(f"Left out {listed(others)} (not a split).")
-    else:
-        _place(places, root, "", None)
-        _place(places, top, "", ())
-    return places
+
+def pattern_of(places: Iterable[Place], fields: Mapping[int, str]) -> str:
+    """The pattern for `places` that has `fields` at those levels."""
+    splits: dict[str, set[str]] = defaultdict(set)
+    for place in places:
+        parts = dict(enumerate(map(literal, place.path))) | dict.fromkeys(place.levels, "*")
+        named = {at: fields[level] for level, at in enumerate(place.levels) if level in fields}
+        if place.split_at is not None:
+            named[place.split_at] = _SPLIT
+        if named:
+            line = "/".join([*list((parts | named).values())[: max(named) + 1], "*"])
+            splits[line] |= set() if place.split_at is None else {place.path[place.split_at]}
+    lines = sorted(splits, key=lambda line: (-line.count("{"), -line.count("/"), line))
+    return "; ".join(line.replace(_SPLIT, _split_field(splits[line])) for line in lines) or "*"
+
+
+def _split_field(names: set[str]) -> str:
+    globs = set(map(literal, names))
+    if len(globs) > _MOST_SPELT_OUT:
+        globs = {re.sub(r"\d+", "[0-9]*", glob) for glob in globs}
+    return f"{{split:{'|'.join(sorted(globs, key=lambda glob: (_order(glob), glob)))}}}"
+
+
+def _order(name: str) -> int:
+    return SPLITS.index(split_named(name) or "test")
 
 
 def _nodes(files: Iterable[str]) -> _Node:
-    root = _Node("")
+    root = _Node(())
     for folder, count in Counter(map(folder_of, files)).items():
         node = root
         node.total += count
         for name in filter(None, folder.split("/")):
-            if name not in node.children:
-                node.children[name] = _Node(f"{node.path}/{name}".removeprefix("/"))
-            node = node.children[name]
+            node = node.children.setdefault(name, _Node((*node.path, name)))
             node.total += count
         node.own = count
     return root
 
 
-def _descend(node: _Node, levels: tuple[str, ...]) -> Iterator[tuple[_Node, tuple[str, ...]]]:
-    yield node, levels
-    for name, child in node.children.items():
-        yield from _descend(child, (*levels, name))
-
-
-def _place(places: Places, node: _Node, split: str, levels: tuple[str, ...] | None) -> None:
-    """Place all below `node`. With None for `levels`, no folder there can name a class."""
-    for inner, path in _descend(node, levels or ()):
-        places.by_folder[inner.path] = Place(split, () if levels is None else path)
+def _below(node: _Node) -> Iterator[_Node]:
+    yield node
+    for child in node.children.values():
+        yield from _below(child)
 
 
 def _wrapped(node: _Node) -> _Node | None:
@@ -116,78 +115,52 @@ def _wrapped(node: _Node) -> _Node | None:
     return child if child.children and child.total > node.own else None
 
 
-def _unwrapped(node: _Node, classes: Iterable[str] = ()) -> _Node:
-    while (inner := _wrapped(node)) and inner.name not in classes:
-        node = inner
-    return node
+def _unwrapping(node: _Node) -> list[_Node]:
+    return [node, *(_unwrapping(inner) if (inner := _wrapped(node)) else [])]
 
 
-def _split_folders(parent: _Node) -> dict[str, list[_Node]]:
-    """The folders of each split in `parent`, or nothing if its folders are not splits."""
-    splits: dict[str, list[_Node]] = {}
-    for child in sorted(parent.children.values(), key=lambda child: len(child.name)):
-        if split := split_named(child.name):
-            folders = splits.setdefault(split, [])
-            if not folders or _numbered_alike(child.name, folders[0].name):
-                folders.append(child)
-    if "train" not in splits:
-        return splits if all(map(plain_split, parent.children)) else {}
-    chosen = [folder for folders in splits.values() for folder in folders]
+def _holders(node: _Node) -> Iterator[_Node]:
+    """The topmost folders that hold splits."""
+    if _split_folders(node):
+        yield node
+    else:
+        for child in node.children.values():
+            yield from _holders(child)
+
+
+def _split_folders(parent: _Node) -> list[str]:
+    """The names in `parent` that are splits, training first. None if they are something else."""
+    names = sorted(filter(split_named, parent.children), key=lambda name: (_order(name), len(name)))
+    if not names or split_named(names[0]) != "train":
+        return names if all(map(plain_split, parent.children)) else []
     others = [
         child
         for name, child in parent.children.items()
-        if child not in chosen
-        and not (UNLABELLED_FOLDER.fullmatch(name) or _TO_PREDICT.fullmatch(name))
+        if not (split_named(name) or UNLABELLED.fullmatch(name) or _TO_PREDICT.fullmatch(name))
     ]
     # Beside bus/ and "test tube"/, train/ is a class. It takes more to make it a split.
-    train = splits["train"][0]
-    held_out = [folders[0].name for split, folders in splits.items() if split != "train"]
-    if not others or any(plain_split(n) or _named_alike(n, train.name) for n in held_out):
-        return splits
-    has_classes = len(_unwrapped(train).children) > 1
+    held_out = [name for name in names if split_named(name) != "train"]
+    if any(plain_split(name) or _rest(name) == _rest(names[0]) for name in held_out):
+        return names
+    has_classes = len(_unwrapping(parent.children[names[0]])[-1].children) > 1
     if has_classes and (held_out or not any(other.children for other in others)):
-        return splits
-    return {}
+        return names
+    return names if not others and (held_out or len(set(map(_rest, names))) == 1) else []
 
 
-def _numbered_alike(first: str, second: str) -> bool:
-    """True for parts of one split, such as train-000 and train-001."""
-    return re.sub(r"\d+", "0", first) == re.sub(r"\d+", "0", second)
+def _rest(name: str) -> tuple[str, ...]:
+    """seg for both seg_test and seg_train."""
+    return tuple(w for w in re.split(r"[_\- ]", name) if not split_named(w) and not w.isdecimal())
 
 
-def _named_alike(first: str, second: str) -> bool:
-    """True for seg_test and seg_train, which differ in the split's word alone."""
-    rests = [[w for w in re.split(r"[_\- ]", n) if not split_named(w)] for n in (first, second)]
-    return rests[0] == rests[1]
-
-
-def _holders_of_splits(top: _Node) -> dict[str, _Node]:
-    """For cat/train and dog/train, or for data/train beside a folder of figures."""
-    holders = {}
-    for name, child in top.children.items():
-        while (inner := _wrapped(child)) and not split_named(inner.name):
-            child = inner
-        if "train" in _split_folders(child):
-            holders[name] = child
-    return holders if any(len(_split_folders(node)) > 1 for node in holders.values()) else {}
-
-
-def _place_splits(
-    places: Places, parent: _Node, splits: dict[str, list[_Node]], levels: tuple[str, ...]
-) -> None:
-    classes: set[str] = set()
-    for split in filter(splits.__contains__, SPLITS):
-        for folder in splits[split]:
-            inner = _unwrapped(folder, classes)
-            if not classes:
-                places.top, classes = inner.path, set(inner.children)
-            _place(places, folder, split, None)
-            _place(places, inner, split, levels)
-        places.split_folders[split] = splits[split][0].path
-        if len(splits[split]) > 1:
-            places.split_folders[split] = re.sub(r"\d+(?=[^/]*$)", "*", splits[split][0].path)
-    chosen = [folder for folders in splits.values() for folder in folders]
-    others = [child for child in parent.children.values() if child not in chosen]
-    for why, second in (("a second folder for a split", True), ("not a split", False)):
-        if paths := [other.path for other in others if bool(split_named(other.name)) == second]:
-            places.notes.append(f"Left out {listed(paths)} ({why}).")
+def _in_splits(parent: _Node, above: list[int]) -> Iterator[Place]:
+    at, classes = len(parent.path), set[str]()
+    for name in _split_folders(parent):
+        chain = _unwrapping(parent.children[name])
+        classes = classes or set(chain[-1].children)
+        # A held-out split's only folder may be its one class or its one site.
+        inner = next((node for node in chain if classes & node.children.keys()), chain[0])
+        for node in _below(chain[0]):
+            if node.own:
+                levels = (*(a for a in above if a < at), *range(len(inner.path), len(node.path)))
+                yield Place(node.path, levels, at)

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import pandas as pd
 
 from featrace.data.images.layouts.frames import Frame
-from featrace.data.images.reading import NO_SPLITS
-from featrace.data.images.splits import plain_split, split_named
+from featrace.data.images.reading import NO_SPLITS, flag
+from featrace.data.images.splits import SPLITS, plain_split, split_named, spoken
 from featrace.data.tables.table import find_column, loose
 from featrace.data.wording import listed
 from featrace.errors import InputError
@@ -41,8 +41,8 @@ def find_split_column(frame: Frame, asked: str | None, taken: list[str]) -> Spli
             return None
         name = find_column(table, name, frame.name)
         values = set(table[name])
-        mapping = _as_told(frame.name, name, values, meanings) or _meanings(name, values, True)
-        return _column(frame, name, mapping)
+        told = _as_told(frame.name, name, values, meanings)
+        return _column(frame, name, told or _unmixed(frame, name, _meanings(name, values, True)))
 
     names = sorted(table.columns.difference(taken, sort=False), key=_is_not_named_for_splits)
     for name in names:
@@ -51,8 +51,22 @@ def find_split_column(frame: Frame, asked: str | None, taken: list[str]) -> Spli
         if asked == NO_SPLITS and (mapping or named):
             return SplitColumn(name, [""] * len(table), "")
         if mapping or (named and len(values - {""}) > 1):
-            return _column(frame, name, mapping)
+            return _column(frame, name, _unmixed(frame, name, mapping))
     return None
+
+
+def splits_in_names(frame: Frame, asked: str | None) -> SplitColumn | None:
+    """For the names of folders or of a dataset's parts, where `asked` may be about a table."""
+    if is_about(frame, asked):
+        return find_split_column(frame, asked, [])
+    return find_split_column(frame, None, frame.text.columns.difference(["split"]).tolist())
+
+
+def is_about(frame: Frame, asked: str | None) -> bool:
+    """True if `frame` has the column that `asked` names, and the first value that it explains."""
+    name, _, meanings = (asked or "").partition(":")
+    value = meanings.partition("=")[0].strip()
+    return name in frame.text and (not value or value in set(frame.text[name]))
 
 
 def _is_not_named_for_splits(name: str) -> bool:
@@ -62,9 +76,9 @@ def _is_not_named_for_splits(name: str) -> bool:
 def _meanings(name: str, values: set[str], named: bool) -> dict[str, str]:
     """The split of each value, or nothing if that cannot be told."""
     filled = values - {""}
-    flag = _FLAG.fullmatch(loose(name))
-    if flag and {value.lower() for value in filled} <= _YES | _NO:
-        yes = split_named(flag[1]) or ""
+    boolean = _FLAG.fullmatch(loose(name))
+    if boolean and {value.lower() for value in filled} <= _YES | _NO:
+        yes = split_named(boolean[1]) or ""
         no = "test" if yes == "train" else "train"
         return {value: yes if value.lower() in _YES else no for value in filled}
     numbers = {value.removesuffix(".0") for value in filled}
@@ -79,6 +93,27 @@ def _meanings(name: str, values: set[str], named: bool) -> dict[str, str]:
         words = {value: plain_split(value) or "" for value in filled}
         return words if "train" in words.values() and len(set(words.values())) > 1 else {}
     return {}
+
+
+def _unmixed(frame: Frame, name: str, mapping: dict[str, str]) -> dict[str, str]:
+    """Of id_val and val, the plain one alone. Of id_val and ood_val, the user must choose."""
+    kept = dict(mapping)
+    for split in SPLITS:
+        own = sorted(value for value in mapping if mapping[value] == split)
+        if len({re.sub(r"\d+", "", value).lower() for value in own}) < 2:
+            continue
+        plain = [value for value in own if plain_split(value)]
+        plain = [value for value in plain if value.lower() != "trainval"] or plain
+        if not plain:
+            firsts = {s: value for value, s in sorted(kept.items(), key=lambda i: -len(i[0]))}
+            rest = [f"{firsts[s]}={s}" for s in SPLITS if s in firsts and s != split]
+            told = (f"{name}:" + ",".join([*rest, f"{v}={split}"]) for v in own)
+            raise InputError(
+                f"{frame.name}: {listed(own)} could each be the {spoken(split)} set. Choose one:"
+                + "".join(f"\n  {flag('--split-column', meanings)}" for meanings in told)
+            )
+        kept = {value: s for value, s in kept.items() if s != split or value in plain}
+    return kept
 
 
 def _as_told(source: str, name: str, values: set[str], meanings: str) -> dict[str, str]:
@@ -102,10 +137,11 @@ def _column(frame: Frame, name: str, mapping: dict[str, str]) -> SplitColumn:
     cells: pd.Series = frame.text[name]
     if not mapping:
         values = cells[cells != ""].value_counts().index.tolist() or ["1"]
+        flags = [flag("--split-column", f"{name}:{value}=test") for value in values[:-3:-1]]
         raise InputError(
             f"{frame.name}: the column {name!r} holds {listed(sorted(values))}, which does not "
-            f"say which rows are held out. Say so, as in --split-column '{name}:{values[-1]}=test'"
-            f", or ignore it with --split-column {NO_SPLITS}."
+            "say which rows are held out. Say so, or ignore it:"
+            + "".join(f"\n  {line}" for line in [*flags, f"--split-column {NO_SPLITS}"])
         )
     coded = [f"{v} is {s}" for v, s in sorted(mapping.items()) if split_named(v) != s]
     meaning = f" ({', '.join(coded)})" if 0 < len(coded) <= len(_NUMBERED) else ""

@@ -40,7 +40,7 @@ def image_files(tree: Tree) -> list[str]:
 def rows_of_files(tree: Tree, names: list[str], file_column: str | None) -> dict[str, Rows]:
     """Each file's rows. Its split is that of its name, as in train-00000, or of its folder."""
     subsets = {
-        tuple(part for part in folder_of(name).split("/") if not _split(part) and "=" not in part)
+        tuple(p for p in folder_of(name).split("/") if p and p != _split(name) and "=" not in p)
         for name in names
     }
     if len(subsets) > 1:
@@ -84,6 +84,8 @@ def rows_of_batches(
             rows.paths.append(path or "")
             rows.pictures.append(Picture(content, extension_of(path or "")) if content else None)
         plain = [column.name for column in batch.schema if _is_plain(column.type)]
+        records = [c.name for c in batch.schema if pa.types.is_nested(c.type)]
+        rows.nested = [column for column in records if column not in (name, *plain)]
         rest += batch.select(plain).to_pylist() if plain else [{}] * len(batch)
     rows.table = pd.DataFrame(rest, index=range(len(rows.paths)))
     for column in rows.table.columns.intersection(list(features)):
@@ -108,8 +110,12 @@ def _opened(name: str, content: Content) -> Iterator[tuple[pa.Schema, Iterable[A
 
 
 def _split(path: str) -> str:
-    names = (re.split(r"[.]", part.rpartition("=")[2])[0] for part in reversed(path.split("/")))
-    return next(filter(None, map(split_named, names)), "")
+    """What the file or its folder calls the part: ood_val for data/ood_val-00000-of-00002."""
+    stems = [part.rpartition("=")[2].partition(".")[0] for part in reversed(path.split("/"))]
+    names = [re.sub(r"-\d+(-of-\d+.*)?$", "", stem) for stem in stems]
+    # save_to_disk calls every file data, and its folder by the split.
+    plain = names[1] if len(names) > 1 and path.endswith(".arrow") else names[0]
+    return next(filter(split_named, names), plain)
 
 
 def _image_column(source: object, schema: pa.Schema, asked: str | None) -> str:

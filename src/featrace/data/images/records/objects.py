@@ -36,16 +36,15 @@ def rows_of_object(source: Any, reading: Reading, spool: Spool) -> dict[str, Row
     """The rows of `source` under "", or under each split's name if it is a mapping of splits."""
     if not isinstance(source, Mapping):
         return {"": _rows(source, reading.file_column, spool)}
-    splits = {str(name): split_named(str(name)) for name in source}
-    if not any(splits.values()):
+    if not any(split_named(str(name)) for name in source):
         raise InputError(
-            f"The keys {listed(splits)} name no split. Use train, validation and test, or give "
+            f"The keys {listed(source)} name no split. Use train, validation and test, or give "
             "one of the values."
         )
     parts = {}
     for name, part in source.items():
         parts[str(name)] = _rows(part, reading.file_column, spool)
-        parts[str(name)].split = splits[str(name)] or ""
+        parts[str(name)].split = str(name)
     return parts
 
 
@@ -70,7 +69,13 @@ def _rows(source: Any, file_column: str | None, spool: Spool) -> Rows:
     if hasattr(source, "with_format") and hasattr(source, "features"):
         batches = source.with_format("arrow").iter(batch_size=ROWS_AT_ONCE)
         features = source.features.to_dict() if source.features else {}
-        return rows_of_batches(what, batches, features, file_column, spool)
+        rows = rows_of_batches(what, batches, features, file_column, spool)
+        if not features:
+            rows.notes.append(
+                f"{what} declares no features, as after map(), so its classes have no names. Give "
+                "map() the argument features, or name the classes in their order with classes."
+            )
+        return rows
     if is_pair(source):
         source = _frame_of_pair(*source)
     if isinstance(source, pd.DataFrame):

@@ -9,9 +9,14 @@ from featrace.data.images.content import Picture
 from featrace.data.images.layouts.catalogue import Catalogue, Entry
 from featrace.data.images.layouts.frames import frame_of
 from featrace.data.images.layouts.label_column import find_labels
-from featrace.data.images.layouts.split_column import NO_PART, find_split_column
+from featrace.data.images.layouts.split_column import (
+    NO_PART,
+    find_split_column,
+    is_about,
+    splits_in_names,
+)
 from featrace.data.images.reading import NO_SPLITS, Reading
-from featrace.data.images.splits import spoken
+from featrace.data.images.splits import SPLITS, split_named, spoken
 from featrace.data.images.store import check_count
 from featrace.data.images.trees.tree import matches
 from featrace.data.imageset import Skipped
@@ -23,7 +28,8 @@ from featrace.errors import InputError
 class Rows:
     """One file or object: for each row its image, that image's own name if any, and the rest.
 
-    classes: the names that the source declares for its labels.
+    split: what the source calls this part, such as "train" or "ood_val".
+    classes: the names that the source declares for its labels. nested: as in `Frame`.
     """
 
     table: pd.DataFrame
@@ -31,6 +37,8 @@ class Rows:
     paths: list[str]
     split: str = ""
     classes: list[str] = field(default_factory=list)
+    nested: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def catalogue_rows(source: object, parts: Mapping[str, Rows], reading: Reading) -> Catalogue:
@@ -39,10 +47,15 @@ def catalogue_rows(source: object, parts: Mapping[str, Rows], reading: Reading) 
     check_count(source, len(pictures))
     if not pictures:
         raise InputError(f"{source} has no rows.")
+    if reading.pattern is not None:
+        raise InputError(f"{source} has rows, and no folders for --pattern to describe.")
     files = _names(parts)
     frame = frame_of(str(source), pd.concat([part.table for part in parts.values()]))
-    column = find_split_column(frame, reading.split_column, [reading.label_column or ""])
-    if column is None and reading.split_column not in (None, NO_SPLITS):
+    frame.nested = [*frame.nested, *(name for part in parts.values() for name in part.nested)]
+    named = frame_of(str(source), pd.DataFrame({"split": [part.split for part in parts.values()]}))
+    asked = None if is_about(named, reading.split_column) else reading.split_column
+    column = find_split_column(frame, asked, [reading.label_column or ""])
+    if column is None and asked not in (None, NO_SPLITS):
         raise InputError(
             f"{source} lacks the column of --split-column {reading.split_column!r}. It has "
             f"{listed(frame.text.columns, 12)}."
@@ -51,20 +64,26 @@ def catalogue_rows(source: object, parts: Mapping[str, Rows], reading: Reading) 
     labels = find_labels(frame, reading, taken, [n for p in parts.values() for n in p.classes])
 
     catalogue = Catalogue(source, [], labels.described, from_table=True)
-    catalogue.notes.append(f"The labels come from {labels.described}.")
-    splits = [part.split for part in parts.values() for _ in part.pictures]
-    if "train" in splits and reading.split_column != NO_SPLITS:
-        splits = [split or NO_PART for split in splits]
-    if any(splits):
+    catalogue.notes += [f"The labels come from {labels.described}.", *labels.notes]
+    catalogue.notes += [note for part in parts.values() for note in part.notes]
+    by_part = dict.fromkeys(parts, "")
+    if any(split_named(part.split) for part in parts.values()) or asked != reading.split_column:
+        found = splits_in_names(named, reading.split_column)
+        by_part = dict(zip(parts, found.splits, strict=True)) if found else by_part
+    if reading.split_column == NO_SPLITS:
+        by_part = {name: "" if split == NO_PART else split for name, split in by_part.items()}
+    splits = [by_part[name] for name, part in parts.items() for _ in part.pictures]
+    if firsts := {split: name for name, split in reversed(by_part.items()) if split in SPLITS}:
         catalogue.splits_from = "the names of its parts"
-        firsts = {part.split: name for name, part in list(parts.items())[::-1] if part.split}
         roles = [f"{name} is of the {spoken(split)} set" for split, name in sorted(firsts.items())]
         catalogue.notes.append(f"The splits come from their names: {', '.join(roles)}.")
+    if aside := [name for name, split in by_part.items() if split == NO_PART]:
+        catalogue.notes.append(f"Left out {listed(aside)}. --split-column can give it a split.")
     if column and any(column.splits):
         # Within a file that is named for a held-out split, the name stands.
         splits = [
-            named if named in ("validation", "test") else own
-            for named, own in zip(splits, column.splits, strict=True)
+            first if first in ("validation", "test") else own
+            for first, own in zip(splits, column.splits, strict=True)
         ]
         catalogue.splits_from = f"the column {column.name!r}{column.meaning}"
         catalogue.notes.append(f"The splits come from {catalogue.splits_from}.")

@@ -101,7 +101,7 @@ def _add_archive(tree: Tree, path: Path, prefix: str) -> None:
             members = list(tar_members(path, tree.spool))
     except PermissionError:
         raise
-    except _DAMAGE as error:
+    except (*_DAMAGE, RecursionError) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise InputError(f"{path} is damaged or cut short ({cause}). Fetch it again.") from None
     # In the order of a walk through the unpacked folder: files first, then each subfolder.

@@ -6,12 +6,37 @@ import posixpath
 import tarfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any, Self
 
 from featrace.data.images.content import Slice, Spool, Stored
 from featrace.data.images.trees.limits import Allowance
 from featrace.data.images.trees.tree import shown
+from featrace.errors import InputError
 
-_PADDING_BYTES = 2**20
+_BLOCK_BYTES = 2**20
+_MOST_PADDING_BLOCKS = 64
+_NAME_RECORDS = (
+    *(tarfile.GNUTYPE_LONGNAME, tarfile.GNUTYPE_LONGLINK),
+    *(tarfile.XHDTYPE, tarfile.XGLTYPE, tarfile.SOLARIS_XHDTYPE),
+)
+
+
+class _StrictHeader(tarfile.TarInfo):
+    """tarfile takes a bad header for the archive's end, and reads a name of any length."""
+
+    @classmethod
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:  # type: ignore[override]
+        try:
+            return super().fromtarfile(archive)
+        except tarfile.HeaderError as error:
+            if type(error).__name__ == "EOFHeaderError":
+                raise
+            raise tarfile.ReadError(f"{error} at byte {archive.offset:,}") from None
+
+    def _proc_member(self, archive: tarfile.TarFile) -> Any:
+        if self.type in _NAME_RECORDS and self.size > _BLOCK_BYTES:
+            raise InputError(f"{archive.name} is damaged: a name in it is past the limit of 1 MiB.")
+        return super()._proc_member(archive)  # type: ignore[misc]
 
 
 def tar_members(path: Path, spool: Spool) -> Iterator[tuple[str, Stored | None]]:
@@ -24,7 +49,7 @@ def tar_members(path: Path, spool: Spool) -> Iterator[tuple[str, Stored | None]]
     location = os.fspath(path.absolute())
     files: dict[str, Stored] = {}
     links: dict[str, str] = {}
-    with tarfile.open(path, "r:*") as archive:
+    with tarfile.open(path, "r:*", tarinfo=_StrictHeader) as archive:
         plain = isinstance(archive.fileobj, io.BufferedReader)
         while (member := archive.next()) is not None:
             # TarFile would keep every header that it has seen.
@@ -42,7 +67,9 @@ def tar_members(path: Path, spool: Spool) -> Iterator[tuple[str, Stored | None]]
                 target = posixpath.join(posixpath.dirname(name), shown(member.linkname))
                 links[name] = allowance.inside(posixpath.normpath(target))
         # The checksum of a compressed stream is compared only at its end.
-        archive.fileobj.read(_PADDING_BYTES)
+        for _ in range(_MOST_PADDING_BLOCKS):
+            if archive.fileobj.read(_BLOCK_BYTES).strip(b"\0"):
+                raise tarfile.ReadError(f"more follows its end at byte {archive.offset:,}")
     yield from files.items()
     for name, target in links.items():
         yield name, files.get(target, _BrokenLink())

@@ -15,7 +15,7 @@ _CLUTTER |= {"$recycle.bin", "system volume information", "icon\r"}
 _NOT_IMAGES = re.compile(
     r"(?i).*\.(txt|md|rst|jsonl?|xml|ya?ml|toml|ini|cfg|log|[ct]sv|xlsx?|parquet|arrow|html?"
     r"|docx?|pdf|py|ipynb|sh|db|zip|t?gz|xz|bz2|tar|7z|rar|xmp|aae|cache|pt|pth|pkl|ckpt|h5|onnx"
-    r"|safetensors|mat|np[yz]|cls|names|labels|pbtxt|mp4|avi|mov)|.*:Zone\.Identifier"
+    r"|safetensors|mat|np[yz]|cls|names|labels|lst|list|pbtxt|mp4|avi|mov)|.*:Zone\.Identifier"
     r"|(readme|licen[sc]e|copying|notice|citation)[^.]*|dicomdir"
 )
 

@@ -1,14 +1,16 @@
 """The members of a zip file, read in place."""
 
+import lzma
 import os
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from featrace.data.images.content import Held, Stored
+from featrace.data.images.content import DamagedMember, Held, Stored
 from featrace.data.images.trees.limits import Allowance
 from featrace.errors import InputError
 
@@ -58,9 +60,14 @@ class _Member(Stored):
     size: int
 
     def read(self) -> bytes:
-        with self.archive.opened().open(self.info) as stream:
-            # Asking for the declared size bounds the memory, should the header understate it.
-            return stream.read(self.size)
+        try:
+            with self.archive.opened().open(self.info) as stream:
+                # Asking for the declared size bounds the memory, should the header understate it.
+                return stream.read(self.size)
+        except (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError) as error:
+            raise DamagedMember(
+                f"{self.info.filename} is damaged in its archive ({error}). Fetch that again."
+            ) from None
 
     def __reduce__(self) -> tuple[Any, ...]:
         try:
@@ -77,7 +84,7 @@ class _Damaged(Stored):
     size: int
 
     def read(self) -> bytes:
-        raise zipfile.BadZipFile(self.reason)
+        raise DamagedMember(self.reason)
 
 
 def _name(info: zipfile.ZipInfo) -> str:

@@ -14,7 +14,7 @@ class Box(NamedTuple):
 
 @dataclass
 class Boxes:
-    """`splits` has an image's split where the annotations' own name gives one.
+    """`splits` has an image's split where the annotations give one.
 
     files: the files that were read for this.
     """
@@ -22,6 +22,7 @@ class Boxes:
     format: str
     by_image: dict[str, list[Box]] = field(default_factory=dict)
     splits: dict[str, str] = field(default_factory=dict)
+    splits_from: str = "the names of the annotation files"
     files: set[str] = field(default_factory=set)
     skipped: list[Skipped] = field(default_factory=list)
 

@@ -50,7 +50,9 @@ def _add(boxes: Boxes, name: str, document: Any, matcher: Matcher) -> None:
     for record, image in zip(records, images, strict=True):
         if image is None:
             continue
-        if boxes.by_image.setdefault(image, by_id[record["id"]]) != by_id[record["id"]]:
+        frame = float(record.get("width") or 0), float(record.get("height") or 0)
+        own = [Box(label, region._replace(frame=frame)) for label, region in by_id[record["id"]]]
+        if boxes.by_image.setdefault(image, own) != own:
             raise InputError(
                 f"{name} and another file give different boxes for {image!r}. Leave one of them "
                 "out with --exclude."

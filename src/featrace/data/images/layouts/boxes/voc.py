@@ -9,6 +9,7 @@ from featrace.data.images.trees.tree import Tree
 from featrace.data.imageset import Skipped
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
+_SIDES = ("width", "height")
 
 
 def read_voc(tree: Tree, matcher: Matcher) -> Boxes:
@@ -17,7 +18,8 @@ def read_voc(tree: Tree, matcher: Matcher) -> Boxes:
     for image, name in matcher.pair(names).items():
         try:
             root = ElementTree.fromstring(read_content(tree.others[name]))
-            found = [_box(item) for item in root.iterfind("object[bndbox]")]
+            width, height = (float(root.findtext(f"size/{side}") or 0) for side in _SIDES)
+            found = [_box(item, (width, height)) for item in root.iterfind("object[bndbox]")]
         except (ElementTree.ParseError, ValueError, LookupError) as error:
             boxes.skipped.append(Skipped(name, f"not valid VOC annotations: {error}"))
             continue
@@ -27,7 +29,7 @@ def read_voc(tree: Tree, matcher: Matcher) -> Boxes:
     return boxes
 
 
-def _box(item: ElementTree.Element) -> Box:
+def _box(item: ElementTree.Element, frame: tuple[float, float]) -> Box:
     # VOC itself counts pixels from 1 and most labelling tools from 0. A crop can bear the pixel.
     left, top, right, bottom = (float(item.findtext(f"bndbox/{edge}", "")) for edge in _EDGES)
-    return Box(item.findtext("name", "").strip(), Region(left, top, right, bottom))
+    return Box(item.findtext("name", "").strip(), Region(left, top, right, bottom, frame=frame))
