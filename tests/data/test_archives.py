@@ -128,3 +128,40 @@ def test_an_archive_that_is_cut_short(tmp_path, kind):
     path = pack(tmp_path / f"set.{kind}", MEMBERS)
     path.write_bytes(path.read_bytes()[:2500])
     assert "cut short" in refusal(path)
+
+
+@pytest.mark.parametrize("damage", ["flipped", "zeroed", "cut"])
+def test_a_tar_that_ends_at_a_header_is_refused(tmp_path, damage):
+    path = pack(tmp_path / "set.tar", MEMBERS)
+    with tarfile.open(path) as archive:
+        at = archive.getmembers()[3].offset
+    data = path.read_bytes()
+    rest = {"flipped": b"#" + data[at + 1 :], "zeroed": bytes(512) + data[at + 512 :], "cut": b""}
+    path.write_bytes(data[:at] + rest[damage])
+    assert "damaged or cut short" in refusal(path)
+
+
+def test_a_name_of_any_length_is_not_read(tmp_path):
+    record = tarfile.TarInfo("././@LongLink")
+    record.type, record.size = tarfile.GNUTYPE_LONGNAME, 2**30
+    (tmp_path / "set.tar").write_bytes(record.tobuf(tarfile.GNU_FORMAT) + bytes(1024))
+    assert "past the limit of 1 MiB" in refusal(tmp_path / "set.tar")
+
+
+def test_damaged_members_of_a_zip_are_counted_first(tmp_path):
+    path = pack(tmp_path / "set.zip", {f"train/{name}": data for name, data in MEMBERS.items()})
+    data = bytearray(path.read_bytes())
+    data[200] ^= 0xFF
+    path.write_bytes(data)
+    source = read(path)
+    assert len(source.train) == 3 and "damaged: 1 image" in source.notes[0]
+
+
+def test_a_webdataset_key_ends_at_the_first_dot(tmp_path):
+    members = {f"{i}.input.png": encoded(noise(i)) for i in range(4)}
+    members |= {f"{i}.cls": b"%d" % (i % 2) for i in range(4)}
+    assert read(pack(tmp_path / "00.tar", members)).train.labels.tolist() == [0, 1, 0, 1]
+    members |= {f"{i}.output.png": encoded(noise(9 + i)) for i in range(4)}
+    path = pack(tmp_path / "00.tar", members)
+    assert "--exclude '*.output.png'" in refusal(path)
+    assert len(read(path, exclude=["*.output.png"]).train) == 4

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from image_files import fill, labelled, noise, offered, read, save, write
 from PIL import Image
@@ -99,3 +100,45 @@ def test_class_folders_with_boxes(tmp_path):
     write(tmp_path / "day/0.txt", "1 0.5 0.5 0.5 0.5")
     assert offered(tmp_path) == [{"pattern": "{label}/*"}, {"labels_from": "boxes"}]
     assert read(tmp_path, labels_from="boxes").train.labels.tolist() == [1, 0, 1, 1]
+
+
+@pytest.mark.parametrize("orientation", [1, 5, 6, 7, 8])
+@pytest.mark.parametrize("format", ["COCO", "VOC"])
+def test_boxes_follow_the_declared_size(tmp_path, format, orientation):
+    """They were drawn on the stored pixels, at twice the size."""
+    stored, exif = np.zeros((30, 40, 3), np.uint8), Image.Exif()
+    stored[2:12, 4:20], exif[274] = 255, orientation
+    records = [{"id": k, "file_name": f"{k}.png", "width": 80, "height": 60} for k in range(3)]
+    box = "<bndbox><xmin>8</xmin><ymin>4</ymin><xmax>40</xmax><ymax>24</ymax></bndbox>"
+    for k in range(3):
+        save(tmp_path / f"{k}.png", stored[:, : 40 if k < 2 else 30], exif=exif)
+        if format == "VOC":
+            size = "<size><width>80</width><height>60</height></size>"
+            write(tmp_path / f"{k}.xml", f"<a>{size}<object><name>{k % 2}</name>{box}</object></a>")
+    if format == "COCO":
+        boxes = [{"image_id": k, "category_id": k % 2, "bbox": [8, 4, 32, 20]} for k in range(3)]
+        names = [{"id": k, "name": k} for k in range(2)]
+        document = {"images": records, "annotations": boxes, "categories": names}
+        write(tmp_path / "instances.json", json.dumps(document))
+    source = read(tmp_path)
+    crop = source.train.reader.read(0)
+    assert crop.min() == 255 and crop.size == 10 * 16 * 3
+    assert [(s.file, "80 x 60" in s.reason) for s in source.skipped] == [("2.png#1", True)]
+
+
+def test_data_yaml_gives_the_splits_and_may_be_the_source(tmp_path):
+    for folder, name in (("first", "p1"), ("second", "p2")):
+        save(tmp_path / f"set/{folder}/images/{name}.png", photograph(name))
+        write(tmp_path / f"set/{folder}/labels/{name}.txt", "0.0 .5 .5 .5 .5", "1.0 .5 .5 1 1")
+    write(tmp_path / "set/data/obj.names", "cat", "dog")
+    lines = ("path: set", "train: ../first/images", "val: second/images", "names: data/obj.names")
+    settings = write(tmp_path / "data.yaml", *lines)
+    for source in (read(settings), read(tmp_path)):
+        assert source.train.classes == ("cat", "dog") and "data.yaml" in source.layout
+        assert all("second" in file for file in source.validation.files)
+
+
+def test_vocs_lists_for_each_class_are_no_labels(tmp_path):
+    voc(tmp_path)
+    write(tmp_path / "VOC/ImageSets/Main/cat_train.txt", "p1  1", "p2 -1")
+    assert read(tmp_path).train.classes == ("cat", "dog")

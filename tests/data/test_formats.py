@@ -7,7 +7,7 @@ import zlib
 import numpy as np
 import pytest
 import tifffile
-from image_files import fill, noise, picture, png_chunk, raw_png, read, refusal, save
+from image_files import fill, noise, picture, png_chunk, raw_png, read, refusal, save, told
 from PIL import Image
 
 from featrace.data.images import decode, read_images
@@ -161,3 +161,17 @@ def test_a_set_in_a_format_that_is_not_read(tmp_path):
         (tmp_path / name).mkdir()
         (tmp_path / name / "0.raf").write_bytes(b"FUJIFILMCCD-RAW " * 20)
     assert pillow.NOT_AN_IMAGE in refusal(tmp_path) and "Convert" in refusal(tmp_path)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_every_band_and_frame_is_read_or_named(root, dtype, caplog):
+    bands = np.zeros((16, 16, 13), dtype)
+    bands[..., 7] = np.iinfo(dtype).max
+    tifffile.imwrite(root / "a/many.tif", bands, photometric="minisblack", planarconfig="contig")
+    tifffile.imwrite(root / "a/infrared.tif", bands[..., :4], photometric="rgb", extrasamples=[0])
+    tifffile.imwrite(root / "a/pages.tif", bands[..., 6:8].T, photometric="minisblack")
+    source = read(root)
+    red, green, blue = picture(source.train, "a/many.tif")[0, 0]
+    assert green > 60 and red == blue == 0 and not caplog.records
+    assert told(source, "many.tif", "13 bands") and told(source, "infrared.tif", "4 bands")
+    assert told(source, "pages.tif", "first frame")

@@ -8,7 +8,7 @@ import tarfile
 import numpy as np
 import pandas as pd
 import pytest
-from image_files import encoded, noise, read, refusal, write
+from image_files import encoded, noise, offered, read, refusal, told, write
 from PIL import Image
 
 import featrace
@@ -252,3 +252,25 @@ def test_paths_or_pillow_images_with_labels(tmp_path):
     assert "3 images and 2 labels" in refusal((paths, [0, 1]))
     assert "without labels" in refusal(palettes)
     assert "paths to files that exist" in refusal(pd.DataFrame({"file": ["no.png"], "y": [0]}))
+
+
+def test_parts_that_are_no_split_are_named_and_never_merged(tmp_path):
+    splits = hugging_face(tmp_path)
+    splits["extra"] = splits["test"]
+    splits.save_to_disk(tmp_path / "saved")
+    for source in map(read, (splits, tmp_path / "saved")):
+        assert len(source.train) == SIZES["train"] and told(source, "Left out", "extra")
+    parts = {"train": splits["train"], "id_val": splits["validation"], "ood_val": splits["test"]}
+    assert [len(read(parts, **flags).validation) for flags in offered(parts)] == [4, 6]
+
+
+def test_a_mapped_stream_says_that_its_classes_lost_their_names(tmp_path):
+    stream = hugging_face(tmp_path)["test"].to_iterable_dataset()
+    assert told(read(stream.map(lambda row: row)), "no features", "classes")
+    kept = stream.map(lambda row: row, features=stream.features)
+    assert read(kept).train.classes == tuple(CLASSES)
+
+
+def test_records_of_boxes_and_ids_are_no_labels():
+    rows = ROWS[["bytes"]].assign(id=ROWS.index, objects=[{"bbox": [1]}] * len(ROWS))
+    assert "'objects' holds records" in refusal(rows)

@@ -64,7 +64,9 @@ def without_zeros(path: str) -> str:
 
 
 def _tidy(name: str) -> str:
-    return posixpath.normpath(unicodedata.normalize("NFC", name.strip()).replace("\\", "/"))
+    return posixpath.normpath(
+        unicodedata.normalize("NFC", name.strip()).replace("\\", "/").lstrip("/")
+    )
 
 
 def _endings(path: str) -> list[str]:

@@ -178,7 +178,8 @@ def _of_settings(path: Path, reading: Reading, spool: Spool) -> Catalogue:
         n: c for n, c in tree.others.items() if not n.lower().endswith(SETTINGS_SUFFIXES)
     }
     tree.others[shown(path.name)] = os.fspath(path)
-    return _catalogue(tree, reading)
+    has_boxes = any("labels" in name.split("/")[:-1] for name in tree.others)
+    return _catalogue(tree, replace(reading, labels_from="boxes") if has_boxes else reading)
 
 
 def _catalogue(tree: Tree, reading: Reading) -> Catalogue:

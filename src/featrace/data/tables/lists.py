@@ -28,13 +28,16 @@ def list_columns(lines: Iterable[str], likeness: Likeness) -> dict[str, pa.Chunk
     """
     rows = [line.split() for line in lines if line.strip()]
     rows = [row for row in rows if not row[0].startswith("#") or likeness(row[0]) > 1]
-    # The first lines may be a count and a header.
-    sample = (rows[2:] or rows)[:: max(1, len(rows) // _SAMPLED_LINES)]
+    head: Words = []
+    # Titles, a count and a header may come first.
+    while len(rows) > 1 and _is_no_data(rows, likeness):
+        head = rows.pop(0)
+    sample = rows[:: max(1, len(rows) // _SAMPLED_LINES)]
     if not sample or any(word.startswith('"') for row in sample for word in row):
         return None
     scored = [
         (sum(map(likeness, cells)), at, cut)
-        for cut in _cuts([len(row) for row in rows[2:] or rows])
+        for cut in _cuts([len(row) for row in rows])
         for at, cells in enumerate(zip(*map(cut, sample), strict=True))
     ]
     score, at, cut = max(scored, key=lambda item: item[0])
@@ -42,15 +45,19 @@ def list_columns(lines: Iterable[str], likeness: Likeness) -> dict[str, pa.Chunk
         return None
     width = len(cut(sample[0]))
     names = ["file" if index == at else str(index) for index in range(width)]
-    if len(rows) > 2 and len(rows[0]) == 1 < width and rows[0][0] == str(len(rows) - 2):
-        del rows[0]
-    head = rows[0]
-    if all(is_word(word) and not likeness(word) and "." not in word for word in head):  # noqa: SIM102
-        if len(head) == width or (len(head) == width - 1 > 0 and at == 0):
-            names = [*names[: width - len(head)], *rows.pop(0)]
+    if all(map(is_word, head)) and (len(head) == width or (len(head) == width - 1 and at == 0)):
+        names = [*names[: width - len(head)], *head]
     cells = [(cut(row) + [""] * width)[:width] for row in rows]
     columns = (pa.chunked_array([column], pa.string()) for column in zip(*cells, strict=True))
-    return dict(zip(distinct_names(names, []), columns, strict=False)) if cells else None
+    return dict(zip(distinct_names(names, []), columns, strict=False))
+
+
+def _is_no_data(rows: list[Words], likeness: Likeness) -> bool:
+    first = rows[0]
+    if len(first) == 1 < len(rows[-1]) and first[0] in (str(len(rows) - 1), str(len(rows) - 2)):
+        return True
+    names_files = any(map(likeness, rows[-1])) or "." in "".join(rows[-1])
+    return names_files and all(is_word(w) and not likeness(w) and "." not in w for w in first)
 
 
 def _cuts(counts: list[int]) -> list[_Cut]:

@@ -7,6 +7,7 @@ from typing import NoReturn
 from featrace.data.images.layouts import evidence
 from featrace.data.images.layouts.follow import Description, class_in_name
 from featrace.data.images.layouts.joining import join_labels
+from featrace.data.images.layouts.places import is_unlabelled
 from featrace.data.images.layouts.propose import Candidate
 from featrace.data.images.layouts.sheets import Sheet
 from featrace.data.images.layouts.survey import Survey
@@ -62,18 +63,24 @@ def _detect(survey: Survey) -> Description:
     allowed, doubt = proposal.verdict
     witnessed = evidence.witnesses(survey, proposal.candidates)
     if witnessed:
-        files = listed(dict.fromkeys(name for own in witnessed.values() for name in own), 3)
-        allowed = list(witnessed)
-        doubt = f"{files} name the folders of several levels" if len(allowed) > 1 else ""
+        allowed, files = list(witnessed), sorted(set().union(*witnessed.values()))
+        survey.used.update(files)
+        doubt = f"several levels are named in {listed(files, 3)}" if len(allowed) > 1 else ""
     elif not doubt and proposal.has_subjects():
         described = {image for s in survey.sheets if not s.is_list for image in s.images}
         if len(described) > _MOST * len(survey.images):
             allowed, doubt = [], "no folder recurs across the splits"
+    outside = (image for image in survey.images if image not in survey.paths.splits)
+    omitted = [image for image in outside if not any(map(is_unlabelled, image.split("/")))]
+    if len(omitted) > len(survey.paths.splits) and len(set(map(folder_of, omitted))) > 2:
+        doubt = (
+            f"most images, such as {omitted[0]!r}, lie outside the splits. If the splits do not "
+            "belong, leave them out with --exclude"
+        )
     if doubt or len(allowed[0].classes) < 2:
         return _without_class_folders(survey, doubt, allowed)
 
     (chosen,) = allowed
-    survey.used.update(witnessed.get(chosen, ()))
     foldered = sum(folder_of(image) in chosen.by_folder for image in survey.images)
     rivals = [
         sheet
@@ -85,6 +92,10 @@ def _detect(survey: Survey) -> Description:
     if (boxes := survey.boxes) and len(boxes.classes) > 1:
         labels = ((image, box.label) for image, own in boxes.by_image.items() for box in own)
         covers = len(boxes.by_image) > _MOST * foldered
+        divides = evidence.pairs_of(chosen, boxes.splits.items())
+        if covers and divides and evidence.agree(divides):
+            # The annotations declare that these folders are the splits.
+            return Description(survey.pattern, boxes=boxes)
         if covers and not evidence.agree(evidence.pairs_of(chosen, labels)):
             _refuse(
                 survey, f"the {boxes.format} boxes have other classes than the folders", allowed

@@ -4,6 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
+
 from featrace.data.images.content import read_content, size_of
 from featrace.data.images.layouts.propose import Candidate
 from featrace.data.images.layouts.sheets import Sheet
@@ -33,7 +35,7 @@ def witnesses(survey: Survey, candidates: Sequence[Candidate]) -> dict[Candidate
         and not survey.matcher.has_namesake(name)
         and size_of(content) < _MOST_NAME_BYTES
     }
-    found = {}
+    found: dict[tuple[int, ...], tuple[Candidate, list[str]]] = {}
     for candidate in candidates:
         least = max(2, _AGREEMENT * len(candidate.classes))
         classes = set(map(loose, candidate.classes))
@@ -42,8 +44,10 @@ def witnesses(survey: Survey, candidates: Sequence[Candidate]) -> dict[Candidate
         files = [] if "".join(classes).isdecimal() else files
         files += [sheet.name for sheet in survey.sheets if confirms(sheet, candidate)]
         if files:
-            found[candidate] = list(dict.fromkeys(files))
-    return found
+            # Candidates that only spell the classes differently are one.
+            codes = pd.factorize(pd.Series(candidate.by_folder))[0]
+            found[tuple(codes)] = candidate, list(dict.fromkeys(files))
+    return dict(found.values())
 
 
 def confirms(sheet: Sheet, candidate: Candidate) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.data.images.content import Content, open_content, read_content, size_of
+from featrace.data.images.splits import plain_split
 from featrace.errors import InputError
 
 # A larger MATLAB file holds features, and not a list.
@@ -14,7 +15,10 @@ _MOST_MATLAB_BYTES = 2**26
 
 
 def json_rows(name: str, content: Content) -> pd.DataFrame:
-    """A list of rows, one row a line, {file: label}, or an export of Label Studio or FiftyOne."""
+    """A list of rows, one row a line, {file: label}, {split or label: files}, or an export.
+
+    The exports are those of Label Studio and of FiftyOne.
+    """
     data = read_content(content)
     if name.lower().endswith(".json") and b'"categories"' in data and b'"annotations"' in data:
         raise InputError(
@@ -61,6 +65,9 @@ def _rows(document: Any) -> list[dict[str, Any]]:
     if isinstance(labels := document.get("labels"), dict):
         names = document.get("classes")
         document = {f: names[k] if names and isinstance(k, int) else k for f, k in labels.items()}
+    if all(isinstance(files, list) for files in document.values()):
+        key = "split" if sum(bool(plain_split(name)) for name in document) > 1 else "label"
+        return [{"file": file, key: name} for name, own in document.items() for file in own]
     if not all(label is None or np.isscalar(label) for label in document.values()):
         raise TypeError("neither rows nor labels")
     return [{"file": file, "label": label} for file, label in document.items()]

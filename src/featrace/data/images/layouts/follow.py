@@ -56,6 +56,8 @@ def follow(survey: Survey, description: Description) -> Catalogue:
 
     # A file with a row of its own is no companion.
     images = {*paths.splits, *(survey.companions & labels.keys())}
+    if tables and not description.tables:
+        images |= labels.keys()
     if survey.named is not None:
         # The folder may hold anything at all: the table alone says what belongs.
         images = {image for image in survey.named.images if image}
@@ -121,7 +123,7 @@ def _from_tables(survey: Survey, sheets: Sequence[Sheet], catalogue: Catalogue) 
 def _from_paths(
     survey: Survey, paths: Paths, catalogue: Catalogue
 ) -> tuple[dict[str, str], list[Sheet]]:
-    """The labels, and the tables that gave them to the splits that have no class folders."""
+    """The labels, and the tables that gave them to images outside the class folders."""
     labels, classes = dict(paths.labels), sorted(set(paths.labels.values()))
     if survey.reading.pattern:
         catalogue.labels_from = "the paths"
@@ -131,8 +133,9 @@ def _from_paths(
     ends = survey.tree.folders - filled - set(map(folder_of, survey.tree.folders))
     catalogue.folders = [*classes, *(base_of(f) for f in ends if folder_of(f) in homes)]
 
-    foldered = {paths.splits[image] for image in labels}
-    bare = {image for image, split in paths.splits.items() if split and split not in foldered}
+    foldered = {paths.splits[image] for image in labels} - {""}
+    within = paths.splits if survey.reading.pattern else survey.paths.splits
+    bare = {image for image, split in within.items() if split not in foldered} - labels.keys()
     written = {sheet: join_labels([sheet], None) for sheet in survey.labelling if bare}
     # A table may number the classes that the folders name.
     pairs = Counter((w[i], labels[i]) for w in written.values() for i in w.keys() & labels.keys())

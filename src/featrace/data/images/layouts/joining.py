@@ -9,7 +9,7 @@ from featrace.data.images.layouts.multi_label import against_the_rest
 from featrace.data.images.layouts.sheets import Sheet
 from featrace.data.images.layouts.split_column import NO_PART
 from featrace.data.images.layouts.survey import Survey
-from featrace.data.images.reading import NO_SPLITS
+from featrace.data.images.reading import NO_SPLITS, flag
 from featrace.data.images.splits import SPLITS, is_variant
 from featrace.data.images.trees.tree import base_of
 from featrace.data.wording import counted, listed
@@ -26,7 +26,8 @@ def join_labels(sheets: Sequence[Sheet], one_label: str | None) -> dict[str, str
             if labels.setdefault(image, label) != label:
                 raise InputError(
                     f"There are several tables of labels: {listed([origin, sheet.name])}, which "
-                    f"disagree on {image!r}. Choose one with --labels-from."
+                    f"disagree on {image!r}. Leave some out with --exclude, or choose one:"
+                    + "".join(f"\n  {flag('--labels-from', name)}" for name in (origin, sheet.name))
                 )
     return labels
 

@@ -118,7 +118,7 @@ def _guess(table: pd.DataFrame, classes: Collection[str]) -> str | None:
         return None if has_ids else str(table.columns[0])
     varied = [name for name in table.columns if 1 < table[name].nunique() < len(table)]
     for fitting in (
-        [name for name in varied if set(table[name]) <= set(classes)],
+        [name for name in table if table[name].nunique() > 1 and set(table[name]) <= set(classes)],
         [name for name in table.columns if loose(name) in _LIKELY_NAMES],
         varied,
     ):

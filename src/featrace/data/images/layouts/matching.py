@@ -30,6 +30,9 @@ class Matcher:
         self._images, self._splits = images, splits
         self._is_divided = any(splits.values())
 
+    def __len__(self) -> int:
+        return len(self._images)
+
     def knows(self, written: str) -> bool:
         """True if some image has this name, in whatever folder."""
         return _key(self._original(written)) in self._keys

@@ -10,7 +10,7 @@ from featrace.data.images.layouts.pattern import literal
 from featrace.data.images.splits import SPLITS, plain_split, split_named
 from featrace.data.images.trees.tree import Tree, folder_of
 
-UNLABELLED = re.compile(
+_UNLABELLED = re.compile(
     r"(?i)(.*[_\- ])?(unlabell?ed|no[_\- ]labels?|unsup|unsupervised)(\d+|[_\- ].*)?"
 )
 _TO_PREDICT = re.compile(r"(?i)(.*[_\- ])?(pred|predict|predictions?|inference|submission)")
@@ -24,6 +24,10 @@ class Place(NamedTuple):
     path: tuple[str, ...]
     levels: tuple[int, ...]
     split_at: int | None = None
+
+    @property
+    def folder(self) -> str:
+        return "/".join(self.path)
 
     @property
     def split(self) -> str:
@@ -56,17 +60,22 @@ def find_places(tree: Tree, images: Iterable[str]) -> list[Place]:
             break
         top = inner
     start, holders = len(top.path), list(_holders(top))
-    if top not in holders and not any(len(_split_folders(node)) > 1 for node in holders):
+    splits = {split_named(name) for node in holders for name in _split_folders(node)}
+    if top not in holders and len(splits) < 2:
         return [Place(n.path, tuple(range(start, len(n.path)))) for n in _below(top) if n.own]
     depth = max(len(node.path) for node in holders)
     above = [at for at in range(start, depth) if len({n.path[at : at + 1] for n in holders}) > 1]
     return [place for node in holders for place in _in_splits(node, above)]
 
 
+def is_unlabelled(name: str) -> bool:
+    return bool(_UNLABELLED.fullmatch(name))
+
+
 def pattern_of(places: Iterable[Place], fields: Mapping[int, str]) -> str:
     """The pattern for `places` that has `fields` at those levels."""
     splits: dict[str, set[str]] = defaultdict(set)
-    for place in places:
+    for place in {_shape(place): place for place in places}.values():
         parts = dict(enumerate(map(literal, place.path))) | dict.fromkeys(place.levels, "*")
         named = {at: fields[level] for level, at in enumerate(place.levels) if level in fields}
         if place.split_at is not None:
@@ -76,6 +85,10 @@ def pattern_of(places: Iterable[Place], fields: Mapping[int, str]) -> str:
             splits[line] |= set() if place.split_at is None else {place.path[place.split_at]}
     lines = sorted(splits, key=lambda line: (-line.count("{"), -line.count("/"), line))
     return "; ".join(line.replace(_SPLIT, _split_field(splits[line])) for line in lines) or "*"
+
+
+def _shape(place: Place) -> tuple[object, ...]:
+    return tuple(None if at in place.levels else name for at, name in enumerate(place.path))
 
 
 def _split_field(names: set[str]) -> str:
@@ -115,8 +128,8 @@ def _wrapped(node: _Node) -> _Node | None:
     return child if child.children and child.total > node.own else None
 
 
-def _unwrapping(node: _Node) -> list[_Node]:
-    return [node, *(_unwrapping(inner) if (inner := _wrapped(node)) else [])]
+def _unwrapped(node: _Node) -> _Node:
+    return _unwrapped(inner) if (inner := _wrapped(node)) else node
 
 
 def _holders(node: _Node) -> Iterator[_Node]:
@@ -136,13 +149,13 @@ def _split_folders(parent: _Node) -> list[str]:
     others = [
         child
         for name, child in parent.children.items()
-        if not (split_named(name) or UNLABELLED.fullmatch(name) or _TO_PREDICT.fullmatch(name))
+        if not (split_named(name) or is_unlabelled(name) or _TO_PREDICT.fullmatch(name))
     ]
     # Beside bus/ and "test tube"/, train/ is a class. It takes more to make it a split.
     held_out = [name for name in names if split_named(name) != "train"]
     if any(plain_split(name) or _rest(name) == _rest(names[0]) for name in held_out):
         return names
-    has_classes = len(_unwrapping(parent.children[names[0]])[-1].children) > 1
+    has_classes = len(_unwrapped(parent.children[names[0]]).children) > 1
     if has_classes and (held_out or not any(other.children for other in others)):
         return names
     return names if not others and (held_out or len(set(map(_rest, names))) == 1) else []
@@ -154,13 +167,18 @@ def _rest(name: str) -> tuple[str, ...]:
 
 
 def _in_splits(parent: _Node, above: list[int]) -> Iterator[Place]:
+    """The first split's classes lie below its wrappers. The others' lie where they are found."""
     at, classes = len(parent.path), set[str]()
     for name in _split_folders(parent):
-        chain = _unwrapping(parent.children[name])
-        classes = classes or set(chain[-1].children)
-        # A held-out split's only folder may be its one class or its one site.
-        inner = next((node for node in chain if classes & node.children.keys()), chain[0])
-        for node in _below(chain[0]):
+        folder = parent.children[name]
+        inner = _unwrapped(folder)
+        starts = (
+            [len(inner.path)]
+            if not classes
+            else sorted(len(node.path) for node in _below(folder) if classes & node.children.keys())
+        )
+        classes = classes or set(inner.children)
+        for node in _below(folder):
             if node.own:
-                levels = (*(a for a in above if a < at), *range(len(inner.path), len(node.path)))
-                yield Place(node.path, levels, at)
+                below = range(starts[0] if starts else at + 1, len(node.path))
+                yield Place(node.path, (*(a for a in above if a < at), *below), at)

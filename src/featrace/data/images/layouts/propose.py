@@ -3,12 +3,12 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from featrace.data.images.layouts.companions import IMAGES_FOLDER
 from featrace.data.images.layouts.pattern import fields_of, literal
-from featrace.data.images.layouts.places import UNLABELLED, Place, pattern_of
+from featrace.data.images.layouts.places import Place, is_unlabelled, pattern_of
 from featrace.data.images.splits import plain_split
 from featrace.data.wording import listed
 
@@ -21,6 +21,7 @@ _SERIAL = re.compile(
     r"(?i)(19|20)\d\d([_\-.]?\d\d){0,2}"
     r"|(patient|subject|case|session|video|clip|seq|day|cam|camera|run|sub|folder)[_\- ]?\d+"
 )
+_FOLD = re.compile(r"(?i)(fold|split|cv)[_\- ]?\d+")
 _CONTAINER = re.compile(r"(?i)data|datasets?|annotations?")
 _HELD_OUT = re.compile(r"(?i)test|\bval|_val")
 # A deeper level rivals the first if this share of the folders has a name that recurs there.
@@ -83,8 +84,15 @@ class Proposal:
         first, *deeper = self.candidates
         names = first.classes
         if len(names) < 2:
-            return [first], ""
+            # A training set of one site may lie beside the test set of another.
+            above = any(p.levels and p.levels[0] < (p.split_at or 0) for p in self._trained)
+            return (deeper[:1] if above else []) or [first], ""
         rivals = [other for other in deeper if self._recurs(other) and _are_words(other.classes)]
+        if rivals and all(map(_FOLD.fullmatch, names)) and self._places[0].split:
+            one = replace(
+                rivals[0], pattern=rivals[0].pattern.replace("{folder}", names[0]), alias=""
+            )
+            return [one], f"{listed(names, 3)} look like folds, which share their images"
         if all(_DOWNLOAD_PART.fullmatch(name) or name in self._shards for name in names):
             doubt = f"the folders {listed(names, 3)} look like parts of a download"
             return rivals, "" if len(rivals) == 1 else doubt
@@ -126,18 +134,23 @@ class Proposal:
 
     def _candidate(self, fields: dict[int, str], alias: str = "") -> Candidate:
         level = next(at for at, field in fields.items() if "label" in field)
-        known = {name.casefold() for place in self._trained for name in place.names}
-        by_split: dict[str, set[str]] = defaultdict(set)
-        for place in self._places:
-            by_split[place.split].update(name.casefold() for name in place.names)
-        # A split's only folder, such as test/unknown/, labels nothing unless it is a class.
-        bare = {s for s, names in by_split.items() if len(names) == 1 and not names <= known}
-        places = [p._replace(levels=()) if p.split in bare else p for p in self._places]
         fields = {at: literal(min(self._names(at))) for at in self._constant(level)} | fields
-        pattern = pattern_of([p for p in places if p.split or len(p.levels) > level], fields)
-        labels = fields_of(pattern, ["/".join((*p.path, "_")) for p in places]).get("label", {})
+        places = [p for p in self._places if p.split or len(p.levels) > level]
+        pattern = pattern_of(places, fields)
+        labels = fields_of(pattern, [f"{p.folder}/_" for p in places]).get("label", {})
         by_folder = {file[:-2]: label for file, label in labels.items() if label}
-        classes = {by_folder.get("/".join(place.path), "") for place in self._trained} - {""}
+        classes = {by_folder.get(place.folder, "") for place in self._trained} - {""}
+        # A split's only folder, such as test/unknown/, labels nothing unless it is a class.
+        known = set(map(str.casefold, classes))
+        for split in {place.split for place in places} - {""}:
+            own = {p.folder for p in places if p.split == split} & by_folder.keys()
+            names = {by_folder[folder].casefold() for folder in own}
+            if len(names) == 1 and not names <= known:
+                places = [
+                    p._replace(levels=p.levels[:level]) if p.folder in own else p for p in places
+                ]
+                pattern = pattern_of(places, fields)
+                by_folder = {f: label for f, label in by_folder.items() if f not in own}
         return Candidate(pattern, by_folder, sorted(classes), alias and f"--labels-from {alias}")
 
     def _names(self, level: int) -> set[str]:
@@ -148,21 +161,21 @@ class Proposal:
         names = [{p.names[at : at + 1] for p in self._places} for at in range(before)]
         return [at for at in range(1, before) if len(names[at]) == 1 and self._names(at)]
 
-    @property
+    @cached_property
     def _strays(self) -> list[str]:
         """Folders with no labels, or with the same classes once more."""
         inner = self._inner
         return [
             name
             for name, own in inner.items()
-            if (UNLABELLED.fullmatch(name) and len(inner) > 2)
-            or (len(own) > 1 and own <= inner.keys() - {name} and not plain_split(name))
+            if (is_unlabelled(name) and len(inner) > 2)
+            or (len(own) > 1 and name not in own and own <= inner.keys() and not plain_split(name))
         ]
 
     def _recurs(self, other: Candidate) -> bool:
         strays = self._strays
         pairs = [
-            (place.names[0], other.by_folder.get("/".join(place.path), "").casefold())
+            (place.names[0], other.by_folder.get(place.folder, "").casefold())
             for place in self._trained
             if len(place.names) > 1 and place.names[0] not in strays
         ]
@@ -173,7 +186,7 @@ class Proposal:
     def _spans_splits(self, other: Candidate) -> bool:
         """True if some held-out folder has a class of the training set, or none is held out."""
         held_out = [place for place in self._places if place.split not in ("train", "")]
-        labels = {other.by_folder.get("/".join(p.path), "").casefold() for p in held_out} - {""}
+        labels = {other.by_folder.get(p.folder, "").casefold() for p in held_out} - {""}
         return not labels or not labels.isdisjoint(map(str.casefold, other.classes))
 
     def _is_initial(self, name: str) -> bool:

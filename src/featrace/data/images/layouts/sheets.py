@@ -123,10 +123,14 @@ def read_sheet(
     frame: Frame, matcher: Matcher, reading: Reading, classes: set[str], others: Sequence[Sheet]
 ) -> Sheet | None:
     """Match `frame` to the images: by their names, the ids of `others`, or their folders."""
+    if frame.text.empty:
+        return None
     if any(map(matcher.is_named_by, frame.text.columns)):
         frame = frame.without_header()
     key = matcher.file_column(frame, reading.file_column)
     written, of_folders = [] if key is None else frame.text[key].tolist(), False
+    if key is not None and _only_counts(frame.name, written, matcher):
+        return None
     if key is None:
         key = frame.text.columns[0]
         written = _by_ids(frame.text[key], others)
@@ -173,13 +177,21 @@ def _is_named_for_labels(name: str) -> bool:
     return bool(is_table or split_of_file(name) or _ABOUT_LABELS.search(stem_of(name)))
 
 
+def _only_counts(name: str, written: list[str], matcher: Matcher) -> bool:
+    """True for a list of classes or a log, whose line numbers fit 0.jpg, 1.jpg... by chance."""
+    if name.lower().endswith(TABLE_SUFFIXES) or split_of_file(name):
+        return False
+    counts = any(written == [str(n + first) for n in range(len(written))] for first in (0, 1))
+    return counts and not (_is_named_for_labels(name) and 2 * len(written) > len(matcher))
+
+
 def _by_ids(ids: pd.Series, others: Sequence[Sheet]) -> list[str]:
     """The images, if `ids` are just those that another table gives them."""
     for other in others:
         for name in other.frame.text.columns.drop(other.file_column):
             own = other.frame.text[name]
             if len(own) == len(ids) and own.is_unique and set(own) == set(ids):
-                return ids.map(dict(zip(own, other.images, strict=True))).fillna("").tolist()
+                return list(ids.map(dict(zip(own, other.images, strict=True))).fillna(""))
     return []
 
 

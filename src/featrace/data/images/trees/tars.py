@@ -25,7 +25,7 @@ class _StrictHeader(tarfile.TarInfo):
     """tarfile takes a bad header for the archive's end, and reads a name of any length."""
 
     @classmethod
-    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:  # type: ignore[override]
+    def fromtarfile(cls, archive: tarfile.TarFile) -> Self:
         try:
             return super().fromtarfile(archive)
         except tarfile.HeaderError as error:
@@ -35,7 +35,9 @@ class _StrictHeader(tarfile.TarInfo):
 
     def _proc_member(self, archive: tarfile.TarFile) -> Any:
         if self.type in _NAME_RECORDS and self.size > _BLOCK_BYTES:
-            raise InputError(f"{archive.name} is damaged: a name in it is past the limit of 1 MiB.")
+            raise InputError(
+                f"{archive.name!s} is damaged: a name in it is past the limit of 1 MiB."
+            )
         return super()._proc_member(archive)  # type: ignore[misc]
 
 
