@@ -16,7 +16,7 @@ ROOT = Path(__file__).resolve().parents[1]
 OLDEST_PYTHON = (3, 11)
 CONSTRAINTS = ROOT / "constraints.txt"
 # Its dependencies bring a torchvision that cannot be imported beside the CPU torch.
-TIMM = ("--no-deps", "timm>=1.0.3")
+TIMM = ("--no-deps", "timm>=1.0.16")
 
 
 def program(folder, name):

@@ -96,3 +96,23 @@ def test_a_cache_that_cannot_be_written_warns_once(tmp_path):
         cache.put(entries([1]))
         assert cache.get(["1"]) == {}
     assert len(warned) == 1
+
+
+def test_another_keys_whole_entry_is_noticed(tmp_path):
+    cache = Cache(tmp_path / "cache")
+    cache.put(entries(range(2)))
+    with closing(sqlite3.connect(cache.path)) as database, database:
+        database.execute("UPDATE entries SET key = '2' WHERE key = '1'")
+    assert list(cache.get(["0", "2"])) == ["0"]
+
+
+@pytest.mark.parametrize("place", [16, 18, 19, 21, 47, 59, 100])
+def test_a_damaged_header_is_mended(tmp_path, place):
+    cache, values = Cache(tmp_path / "cache"), entries(range(3))
+    cache.put(values)
+    content = bytearray(cache.path.read_bytes())
+    content[place] = 9
+    cache.path.write_bytes(content)
+    cache.get(list(values))
+    cache.put(values | entries([7]))
+    assert len(cache.get([*values, "7"])) == 4

@@ -15,7 +15,7 @@ from featrace.modalities.images.encoding.encoder import Encoder
 from featrace.modalities.images.encoding.remote import on_workers
 from featrace.models.backbone import find_backbone
 from featrace.models.cache import Cache
-from featrace.training.timm_import import import_timm
+from featrace.models.timm_import import import_timm
 
 PIXELS, LABELS = scenes([15, 15], size=SIZE)
 
@@ -167,3 +167,18 @@ def test_dask_workers_give_the_same_features(embed, folder, tiny_backbone, tmp_p
         with pytest.raises(InputError, match="other weights"):
             embed(folder, own, engine=engine)
     np.testing.assert_allclose(spread.matrix, embed(folder, cache="apart").matrix, atol=1e-5)
+
+
+def test_a_file_that_changes_after_its_key_was_taken_is_never_cached(embed, folder, monkeypatch):
+    whole, get = embed(folder, cache="apart").matrix, Cache.get
+    original = (folder / "b/0029.png").read_bytes()
+
+    def overwriting(self, keys):
+        shutil.copy(folder / "a/0000.png", folder / "b/0029.png")
+        return get(self, keys)
+
+    with monkeypatch.context() as patch, pytest.raises(InputError, match=r"0029\.png changed"):
+        patch.setattr(Cache, "get", overwriting)
+        embed(folder)
+    (folder / "b/0029.png").write_bytes(original)
+    np.testing.assert_allclose(embed(folder).matrix, whole, atol=1e-5)

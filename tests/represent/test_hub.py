@@ -3,18 +3,21 @@
 import hashlib
 import json
 import shutil
+import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, hf_hub_download
 from scenes import scenes
 
 import featrace
 from featrace import InputError
 from featrace.jobs.audit import features
 from featrace.models.backbone import find_backbone
+from featrace.models.hub import Unavailable
+from featrace.training.user_models import input_size
 
 NAME, COMMIT = "owner/tiny", "a" * 40
 LARGE = scenes([20, 20], size=72)
@@ -134,3 +137,21 @@ def test_a_damaged_folder_is_named(tiny_backbone, tmp_path, file, content, cause
         (folder / file).write_bytes(content)
     with pytest.raises(InputError, match=cause):
         featrace.audit(*LARGE, backbone=folder)
+
+
+def test_a_part_that_another_program_fetched_is_completed(hub, tiny_backbone, monkeypatch):
+    for file in ("config.json", "model.safetensors"):
+        hf_hub_download(NAME, file)
+    with monkeypatch.context() as patch, pytest.raises(Unavailable, match="its image processor"):
+        patch.setattr(constants, "HF_HUB_OFFLINE", True)
+        find_backbone(NAME)
+    assert find_backbone(NAME).identity == find_backbone(str(tiny_backbone)).identity
+
+
+def test_a_hub_that_never_answers_is_given_up(hub, monkeypatch):
+    monkeypatch.setattr("featrace.models.hub._WAIT_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{silent.getsockname()[1]}")
+        for load in (find_backbone, input_size):
+            with pytest.raises(Unavailable, match=r"could not be fetched.*timed out"):
+                load(NAME)

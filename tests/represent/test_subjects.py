@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from backbones import PATCH, SIZE
 
 from featrace.modalities.images.encoding.encoder import Encoder
 from featrace.modalities.images.encoding.parts import patches_of
-from featrace.modalities.images.encoding.subject import ClassAttention, subject_masks
+from featrace.modalities.images.encoding.subject import ClassAttention, seeing_only, subject_masks
 from featrace.models.backbone import find_backbone
 from featrace.training.backgrounds import swap_backgrounds, without_subjects
 
@@ -71,3 +73,10 @@ def test_a_swap_keeps_each_subject_and_brings_no_other():
     assert torch.allclose(swapped[:, 0], images[:, 0], atol=0.8)
     assert torch.equal(swapped[0, :, 12:20, 12:20], images[0, :, 12:20, 12:20])
     assert swapped[0, :, 48, 48].tolist() == pytest.approx([0, 0, 1], abs=1e-3)
+
+
+def test_a_pass_over_a_part_leaves_other_threads_alone(encoder):
+    images, kept = noise(2), torch.ones(2, GRID * GRID, dtype=torch.bool).tril(9)
+    whole = encoder(images)["class"]
+    with seeing_only(encoder.model.embeddings, kept), ThreadPoolExecutor(1) as pool:
+        assert pool.submit(encoder, images).result()["class"] == pytest.approx(whole)

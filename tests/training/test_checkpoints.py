@@ -2,6 +2,8 @@
 
 import argparse
 import os
+from collections import defaultdict, deque
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +49,10 @@ SAVED = {
         "args": argparse.Namespace(data=Path("images")),
         "best": np.float64(0.9),
         "history": np.ones(3),
+        "version": torch.__version__,
+        "date": datetime(2024, 1, 1, tzinfo=UTC),
+        "losses": defaultdict(list, train=[0.5]),
+        "recent": deque([0.5, 0.4], maxlen=3),
     },
     "pytorch_model.bin": lambda model: model.state_dict(),
 }

@@ -128,8 +128,7 @@ def test_what_is_no_classifier_is_explained(tmp_path):
         measured(checkpoint)
     for config, message in [
         ({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}, "code of its own"),
-        ({"architecture": "resnet18", "pretrained_cfg": {}}, "--model timm:resnet18 --weights"),
-        ({"model_type": "bert"}, "cannot be loaded as a Hugging Face image classifier"),
+        ({"model_type": "bert"}, "another kind.*image classifier"),
     ]:
         (checkpoint / "config.json").write_text(json.dumps(config))
         with pytest.raises(InputError, match=message):

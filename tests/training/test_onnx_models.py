@@ -92,3 +92,10 @@ def test_what_cannot_be_measured_is_explained(tmp_path):
         measured(tmp_path / "m.onnx")
     with pytest.raises(InputError, match="one input of RGB images"):
         measured(export(nn.Linear(4, 3), torch.ones(1, 4), tmp_path / "m.onnx"))
+
+
+def test_a_last_softmax_is_not_applied_twice(tmp_path):
+    model = nn.Sequential(net(), nn.Softmax(dim=1))
+    for spec in (export(model, IMAGES[:1], tmp_path / "m.onnx"), model):
+        logits = predict(measured(spec), PIXELS)
+        np.testing.assert_allclose(softmax(logits, axis=1), model(IMAGES).detach(), atol=1e-5)

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import textwrap
@@ -9,10 +10,11 @@ import torch
 from torch import nn
 
 from featrace import InputError
+from featrace.models.timm_import import import_timm
 from featrace.training import timm_models
 from featrace.training.callables import load_callable
+from featrace.training.class_names import class_names
 from featrace.training.models import build_model, seeded
-from featrace.training.timm_import import import_timm
 from featrace.training.user_models import input_size, load_model
 
 IMAGES = torch.rand(4, 3, 16, 16, generator=torch.Generator().manual_seed(0))
@@ -250,3 +252,17 @@ def test_the_published_resnet_knows_ships_from_frogs(cifar):
     tuned = load_model(RESNET, n_classes=3, size=16)
     assert tuned(IMAGES).shape == (4, 3)
     assert torch.equal(tuned.network.conv1.weight, model.network.conv1.weight)
+
+
+@needs_timm
+def test_a_timm_folder_brings_its_names_and_its_normalisation(tmp_path):
+    trained = timm_network("test_resnet", num_classes=2).eval()
+    safetensors.torch.save_file(trained.state_dict(), tmp_path / "model.safetensors")
+    config = {"architecture": "test_resnet", "num_classes": 2, "label_names": ["dog", "cat"]}
+    config["pretrained_cfg"] = {"mean": [0.4] * 3, "std": [0.3] * 3, "input_size": [3, 16, 16]}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    for spec, weights in ((tmp_path, None), ("timm:test_resnet", tmp_path)):
+        model = load(spec, weights=weights, keep_head=True)
+        torch.testing.assert_close(model(IMAGES), trained((IMAGES - 0.4) / 0.3))
+        assert class_names(model) == ["dog", "cat"]
+    assert input_size(tmp_path) == 16 and load(tmp_path)(IMAGES).shape == (4, 3)

@@ -1,22 +1,29 @@
-"""A pretrained image model, described from its files without loading it."""
+"""A pretrained image model and the way it is fed, without its weights."""
 
 import hashlib
-import json
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from PIL import Image
+
+from featrace.arrays import Array, Pixels
+from featrace.data.imageset import ImageReader
 from featrace.errors import InputError
-from featrace.models.hub import model_folder
+from featrace.models.hub import CONFIG, is_timm, model_folder, read_settings, weight_files
+from featrace.models.pretrained import load_processor, loading, timm_config
 
 DEFAULT_BACKBONE = "facebook/dinov2-small"
+_USUAL = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225), "interpolation": "bicubic"}
 _USUAL_SIZE = 224
-_IMAGENET_MEAN, _IMAGENET_STD = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_TEST_IMAGE = (np.arange(8 * 8 * 3, dtype=np.uint8) + 32).reshape(1, 8, 8, 3)
 
 
 @dataclass(frozen=True)
 class Backbone:
-    """`digest` covers the weights and their settings, so equal models share cached embeddings.
+    """`digest` covers the weights and how they are fed, so equal models share cached embeddings.
 
     finds_subjects: its attention is known to outline an image's subject, as DINOv2's does.
     """
@@ -24,48 +31,68 @@ class Backbone:
     name: str
     repository: str
     size: int
-    mean: tuple[float, ...]
-    std: tuple[float, ...]
     digest: str
+    processor: Any = field(compare=False, repr=False)
     finds_subjects: bool = False
 
     @property
     def identity(self) -> str:
         return f"{self.digest[:24]}@{self.size}"
 
+    def resizing(self, reader: ImageReader) -> ImageReader:
+        """`reader`, resizing with the model's own filter. Nothing is cropped."""
+        return _Resized(reader, _filter(self.processor))
+
+    def pixel_values(self, images: Pixels) -> Array:
+        """(N, H, W, 3) pixels as the model's input (N, 3, H, W)."""
+        return _pixel_values(self.processor, images)
+
 
 def find_backbone(name: str, size: int | None = None) -> Backbone:
     """`name` is a Hugging Face repository, a timm model or a folder. `size` defaults to its own."""
     repository = _repository(name)
     folder = model_folder(repository)
-    config = read_settings(folder / "config.json")
-    if timm := config.get("pretrained_cfg"):
-        own_size, mean, std = timm["input_size"][-1], timm["mean"], timm["std"]
-    else:
-        processor = read_settings(folder / "preprocessor_config.json")
-        own_size = _input_side(processor, config)
-        mean = processor.get("image_mean", _IMAGENET_MEAN)
-        std = processor.get("image_std", _IMAGENET_STD)
-    finds_subjects = not timm and str(config.get("model_type")).startswith("dinov2")
-    return Backbone(
-        name, repository, size or own_size, tuple(mean), tuple(std), _digest(folder), finds_subjects
-    )
+    config = read_settings(folder / CONFIG)
+    processor = None if is_timm(folder) else load_processor(folder)
+    processor = processor or _plain_processor(name, config)
+    with loading(name):
+        fed = _pixel_values(processor, _TEST_IMAGE)
+    # SigLIP 2 in its NaFlex form takes loose patches, and says so only by its kind.
+    if (
+        fed.shape != _TEST_IMAGE.transpose(0, 3, 1, 2).shape
+        or config.get("model_type") == "siglip2"
+    ):
+        raise InputError(
+            f"The image processor of {name} pads, tiles or cuts up its images, so the model cannot "
+            "be a backbone. Choose one that takes whole images of a fixed size."
+        )
+    digest = hashlib.sha256(fed.round(3).tobytes() + _filter(processor).name.encode())
+    for file in (*weight_files(folder), folder / CONFIG):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    finds_subjects = not is_timm(folder) and str(config.get("model_type")).startswith("dinov2")
+    side = size or _input_side(processor)
+    return Backbone(name, repository, side, digest.hexdigest(), processor, finds_subjects)
 
 
-def read_settings(file: Path) -> dict[str, Any]:
-    if not file.is_file():
-        return {}
-    try:
-        return dict(json.loads(file.read_bytes()))
-    except (ValueError, TypeError) as error:
-        raise InputError(f"{file} is damaged ({error}). Fetch the model again.") from None
+@dataclass(frozen=True, eq=False)
+class _Resized:
+    reader: ImageReader
+    resample: Image.Resampling
+
+    def read(self, row: int, size: int | None = None) -> Pixels:
+        whole = self.reader.read(row)
+        if size is None or whole.shape[:2] == (size, size):
+            return whole
+        return np.asarray(Image.fromarray(whole).resize((size, size), self.resample))
+
+    def key(self, row: int) -> str:
+        return self.reader.key(row)
 
 
 def _repository(name: str) -> str:
     if "/" in name.removeprefix("timm:") or Path(name).expanduser().is_dir():
         return name.removeprefix("timm:")
-    from featrace.training.timm_models import timm_config
-
     try:
         repository = timm_config(name.removeprefix("timm:")).get("hf_hub_id")
     except InputError as error:
@@ -77,19 +104,37 @@ def _repository(name: str) -> str:
     return str(repository)
 
 
-def _input_side(processor: dict[str, Any], config: dict[str, Any]) -> int:
-    crop = processor.get("crop_size") if processor.get("do_center_crop", True) else None
-    side = crop or processor.get("size") or config.get("image_size") or _USUAL_SIZE
-    if isinstance(side, dict):
-        side = side.get("height") or side.get("shortest_edge") or _USUAL_SIZE
-    return int(side)
+def _plain_processor(name: str, config: dict[str, Any]) -> Any:
+    """From timm's settings, or else from the usual ones."""
+    side = config.get("vision_config", config).get("image_size") or _USUAL_SIZE
+    settings = _USUAL | {"input_size": np.ravel(side)} | config.get("pretrained_cfg", {})
+    if "pretrained_cfg" not in config:
+        warnings.warn(
+            f"{name} has no image processor, so it is fed as ImageNet models usually are. Save its "
+            "own preprocessing there with processor.save_pretrained.",
+            stacklevel=3,
+        )
+    with loading(name) as transformers:
+        return transformers.ViTImageProcessor(
+            size=dict.fromkeys(("height", "width"), int(settings["input_size"][-1])),
+            resample=Image.Resampling[settings["interpolation"].upper()],
+            image_mean=list(settings["mean"]),
+            image_std=list(settings["std"]),
+        )
 
 
-def _digest(folder: Path) -> str:
-    digest = hashlib.sha256()
-    files = [*sorted(folder.glob("*.safetensors")), *sorted(folder.glob("*config.json"))]
-    for file in files:
-        if "tokenizer" not in file.name:
-            with file.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
+def _pixel_values(processor: Any, images: Pixels) -> Array:
+    whole = {"do_resize": False, "do_center_crop": False, "input_data_format": "channels_last"}
+    return np.asarray(np.stack(processor(list(images), **whole)["pixel_values"]), np.float32)
+
+
+def _filter(processor: Any) -> Image.Resampling:
+    resample = getattr(processor, "resample", None)
+    return Image.Resampling.BILINEAR if resample is None else Image.Resampling(resample)
+
+
+def _input_side(processor: Any) -> int:
+    """The side that the network sees: that of the crop, if the processor makes one."""
+    crop = processor.crop_size if getattr(processor, "do_center_crop", False) else None
+    sides = dict(crop or processor.size or {})
+    return int(sides.get("height") or sides.get("shortest_edge") or _USUAL_SIZE)

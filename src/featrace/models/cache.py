@@ -27,6 +27,7 @@ _SCHEMA = """
 """
 # A full cache drops this share of its entries at a time, the least recently used first.
 _DROPPED_SHARE = 0.1
+_NOT_THE_FILES_FAULT = ("BUSY", "LOCKED", "CANTOPEN", "PERM", "FULL", "IOERR", "NOMEM", "READONLY")
 
 
 class Cache:
@@ -44,7 +45,7 @@ class Cache:
             for key in keys:
                 query = database.execute("SELECT crc, value FROM entries WHERE key = ?", (key,))
                 crc, value = query.fetchone() or (None, None)
-                if isinstance(value, bytes) and zlib.crc32(value) == crc:
+                if isinstance(value, bytes) and _checksum(key, value) == crc:
                     found[key] = np.load(io.BytesIO(value), allow_pickle=False)
             now = time.time()
             database.executemany(
@@ -54,7 +55,7 @@ class Cache:
 
     def put(self, entries: Mapping[str, Array]) -> None:
         values = {key: _as_bytes(array) for key, array in entries.items()}
-        rows = [(key, time.time(), zlib.crc32(value), value) for key, value in values.items()]
+        rows = [(key, time.time(), _checksum(key, value), value) for key, value in values.items()]
         with self._recovering(), self._transaction() as database:
             database.executemany("INSERT OR REPLACE INTO entries VALUES (?, ?, ?, ?)", rows)
             self._trim(database)
@@ -81,17 +82,31 @@ class Cache:
     def _recovering(self) -> Iterator[None]:
         try:
             yield
-        except (sqlite3.OperationalError, OSError) as error:
-            if not self._warned:
+        except (sqlite3.Error, OSError, UnicodeError) as error:
+            # SQLite takes a file whose header is damaged for one that it may not write.
+            is_writable = os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
+            if _is_damage(error) or (is_writable and "readonly" in str(error)):
+                # The file holds nothing that cannot be made again.
+                with suppress(OSError):
+                    self.path.unlink()
+            elif not self._warned:
+                self._warned = True
                 warnings.warn(
                     f"The cache {self.path} cannot be used ({error}), so embeddings are not kept. "
                     "Set FEATRACE_CACHE to a folder that can be written.",
                     stacklevel=2,
                 )
-            self._warned = True
-        except sqlite3.DatabaseError:
-            # The file itself is damaged. It holds nothing that cannot be made again.
-            self.path.unlink(missing_ok=True)
+
+
+def _is_damage(error: Exception) -> bool:
+    """False where the fault is the disk's, a lock's or a permission's."""
+    name = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_")
+    return not isinstance(error, OSError) and not name.startswith(_NOT_THE_FILES_FAULT)
+
+
+def _checksum(key: str, value: bytes) -> int:
+    """It covers the key, since a damaged index can lead to another key's whole entry."""
+    return zlib.crc32(value, zlib.crc32(key.encode()))
 
 
 def _as_bytes(array: Array) -> bytes:

@@ -25,6 +25,10 @@ _DEEPEST = 6
 _SKIPPED = (
     "argparse.Namespace",
     "types.SimpleNamespace",
+    "torch.torch_version.TorchVersion",
+    *(f"datetime.{name}" for name in ("datetime", "date", "time", "timedelta", "timezone")),
+    *(f"builtins.{name}" for name in ("list", "dict", "int", "float", "range", "slice")),
+    *("decimal.Decimal", "fractions.Fraction", "uuid.UUID", "zoneinfo.ZoneInfo"),
     "numpy.dtype",
     "numpy.ndarray",
     *(f"numpy.{core}.multiarray.scalar" for core in ("core", "_core")),
@@ -72,6 +76,7 @@ def read_torch_file(file: Path) -> Any:
     """What `torch.save` wrote, if that is tensors and plain values."""
     stand_ins: list[Any] = [(_Skipped, name) for name in _SKIPPED]
     stand_ins += [(OrderedDict, name) for name in _PLAIN_DICTS]
+    stand_ins += [(lambda *_: {}, "collections.defaultdict"), (lambda *_: [], "collections.deque")]
     if _is_torchscript(file):
         raise InputError(
             f"{file} is a TorchScript program, not weights alone, so it is not run. If you trust "

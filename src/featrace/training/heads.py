@@ -15,6 +15,8 @@ Layer = nn.Linear | nn.Conv2d
 
 # A distilled transformer averages two heads.
 _MOST_HEADS = 3
+# Half precision sums to one only this closely.
+_SUM_TOLERANCE = 2e-3
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Head:
     outputs: int
     layers: tuple[str, ...] = ()  # Empty if no plain linear or convolutional layer makes the logits
     ends_in_sigmoid: bool = False  # Whether a single output is a probability
+    ends_in_softmax: bool = False  # Whether the outputs are a distribution
 
 
 def find_head(model: nn.Module, network: nn.Module, size: int) -> Head:
@@ -47,6 +50,7 @@ def find_head(model: nn.Module, network: nn.Module, size: int) -> Head:
         for hook in hooks:
             hook.remove()
     outputs = logits.shape[1]
+    softmax = bool((logits >= 0).all() and ((logits.sum(dim=1) - 1).abs() < _SUM_TOLERANCE).all())
     fitting = [layer for layer in reversed(ran) if max(len(layer.weight), 2) == outputs]
     # An inner layer can have the width of the output by chance, so each choice is put to the test.
     for count in range(1, min(len(fitting), _MOST_HEADS) + 1):
@@ -54,8 +58,10 @@ def find_head(model: nn.Module, network: nn.Module, size: int) -> Head:
         if _sets_the_width(model, layers, size, outputs + 1):
             width = len(layers[0].weight)
             squashed = width == 1 and torch.allclose(ran[layers[0]].sigmoid(), logits[0, 1])
-            return Head(width, tuple(names[layer] for layer in layers), squashed)
-    return Head(outputs)
+            return Head(
+                width, tuple(names[layer] for layer in layers), squashed, softmax and width > 1
+            )
+    return Head(outputs, ends_in_softmax=softmax)
 
 
 def replace_head(network: nn.Module, head: Head, outputs: int) -> None:

@@ -34,6 +34,7 @@ class Prepared(nn.Module):
         super().__init__()
         self.network, self._processor = network, processor
         self.ends_in_sigmoid = isinstance(network, OnnxNetwork) and network.ends_in_sigmoid
+        self.ends_in_softmax = False
         self.resizes = bool(getattr(processor, "do_resize", False))
         self._size = _fixed_size(network)
         self._overrides: dict[str, Any] = {}
@@ -53,7 +54,7 @@ class Prepared(nn.Module):
         logits = logits_of(self.network(inputs.contiguous()), len(images))
         if self.ends_in_sigmoid:
             return class_logits(logits[:, 1].logit(_LEAST_PROBABILITY))
-        return logits
+        return logits.clamp(min=torch.finfo().tiny).log() if self.ends_in_softmax else logits
 
     def extra_repr(self) -> str:
         return f"mean={self.mean.flatten().tolist()}, std={self.std.flatten().tolist()}"

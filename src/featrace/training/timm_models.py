@@ -1,7 +1,6 @@
 """timm's networks by name, with their published weights."""
 
 import warnings
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlparse
@@ -9,26 +8,13 @@ from urllib.parse import urlparse
 import torch
 from torch import nn
 
-from featrace.errors import InputError, nearest_names
+from featrace.errors import InputError
+from featrace.models.hub import model_file
+from featrace.models.pretrained import timm_config
+from featrace.models.timm_import import import_timm
 from featrace.training.checkpoints import read_torch_file
-from featrace.training.timm_import import import_timm
 
 _WEIGHT_KEYS = ("state_dict_ema", "model_ema", "state_dict", "model")
-
-
-def timm_config(name: str) -> dict[str, Any]:
-    """How the model was trained: `input_size`, `mean`, `std` and where its weights are."""
-    timm = import_timm()
-    architecture = name.removeprefix("timm/").partition(".")[0]
-    if not timm.is_model(architecture):
-        hint = nearest_names(architecture, timm.list_models())
-        raise InputError(f"timm has no model {architecture!r}. {hint}")
-    try:
-        config = timm.get_pretrained_cfg(name.removeprefix("timm/"))
-    except RuntimeError:
-        tagged = timm.list_pretrained(f"{architecture}.*") or [architecture]
-        raise InputError(f"timm has no weights {name!r}. {nearest_names(name, tagged)}") from None
-    return {} if config is None else dict(config.to_dict())
 
 
 def timm_model(name: str, n_classes: int | None, *, pretrained: bool) -> nn.Module:
@@ -77,15 +63,9 @@ def _published(name: str, config: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_hub(config: dict[str, Any]) -> Path:
-    from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import EntryNotFoundError
-
     repository, _, revision = config["hf_hub_id"].partition("@")
-    fetch = partial(hf_hub_download, repository, revision=revision or None)
-    try:
-        return Path(fetch("model.safetensors"))
-    except EntryNotFoundError:
-        return Path(fetch(config.get("hf_hub_filename") or "pytorch_model.bin"))
+    choices = ["model.safetensors", config.get("hf_hub_filename") or "pytorch_model.bin"]
+    return model_file(repository, choices, revision or None)
 
 
 def _from_address(url: str) -> Path:

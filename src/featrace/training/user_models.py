@@ -10,6 +10,8 @@ from typing import Any
 from torch import nn
 
 from featrace.errors import InputError, nearest_names
+from featrace.models.hub import CONFIG, is_timm, read_settings
+from featrace.models.pretrained import load_processor, timm_config
 from featrace.training import hub_models
 from featrace.training.callables import load_callable
 from featrace.training.checkpoints import SUFFIXES, read_weights
@@ -17,7 +19,7 @@ from featrace.training.heads import Head, find_head, replace_head
 from featrace.training.models import MODELS, build_model
 from featrace.training.onnx_models import OnnxNetwork
 from featrace.training.prepared import Channels, Prepared, timm_settings
-from featrace.training.timm_models import lacks_head, timm_config, timm_model
+from featrace.training.timm_models import lacks_head, timm_model
 from featrace.training.undisturbed import unwrapped
 from featrace.training.weights import load_weights, without_wrappers
 
@@ -49,6 +51,9 @@ def load_model(
         keep_head: The model is measured as it is, and will not be trained.
     """
     spec = os.fspath(spec) if isinstance(spec, os.PathLike) else spec
+    if str(spec).startswith(_TIMM) and weights and is_timm(Path(weights).expanduser()):
+        # The folder also says how the model is fed, and what its outputs are called.
+        spec, weights = os.fspath(weights), None
     built_in = isinstance(spec, str) and spec in MODELS
     if built_in and (mean is not None or std is not None):
         raise InputError(f"The model {spec!r} normalises its own input. Leave out mean and std.")
@@ -63,12 +68,13 @@ def load_model(
             )
         network.reset_classifier(n_classes)  # type: ignore[operator]
     processor = _processor(spec)
-    if processor is None and mean is None and std is None and _hub_source(spec) is None:
+    if processor is None and mean is None and std is None and _folder(spec) is None:
         processor = hub_models.processor_of(network)
     model = network if built_in else Prepared(network, mean, std, processor)
     head = find_head(model, network, size)
     if isinstance(model, Prepared):
         model.ends_in_sigmoid |= head.ends_in_sigmoid
+        model.ends_in_softmax = head.ends_in_softmax and not model.ends_in_sigmoid
     if weights is not None:
         _load(network, head, Path(weights).expanduser(), keep_head)
     # One logit serves for two classes.
@@ -85,7 +91,8 @@ def input_size(spec: ModelSpec) -> int | None:
     elif spec.startswith(_TIMM):
         config = timm_config(spec.removeprefix(_TIMM))
     else:
-        config = {}
+        folder = _folder(spec)
+        config = read_settings(folder / CONFIG).get("pretrained_cfg", {}) if folder else {}
     if "input_size" in config:
         return int(config["input_size"][-1])
     if (processor := _processor(spec)) is not None:
@@ -99,18 +106,18 @@ def _is_onnx(spec: object) -> bool:
     return isinstance(spec, str) and spec.lower().endswith(".onnx")
 
 
-def _hub_source(spec: object) -> str | None:
+def _folder(spec: object) -> Path | None:
     if not isinstance(spec, str) or spec in MODELS or spec.lower().endswith((".onnx", *SUFFIXES)):
         return None
-    return hub_models.source_of(spec)
+    return hub_models.folder_of(spec)
 
 
 def _processor(spec: object) -> Any:
     """The Hugging Face image processor that belongs to the model, or None."""
     if _is_onnx(spec):
-        return hub_models.processor_beside(Path(str(spec)).expanduser())
-    if (source := _hub_source(spec)) is not None:
-        return hub_models.load_processor(source)
+        return load_processor(hub_models.export_folder(Path(str(spec)).expanduser()))
+    if (folder := _folder(spec)) is not None:
+        return hub_models.processor_in(folder)
     return None
 
 
@@ -136,8 +143,8 @@ def _build(
             f"{spec} holds weights, and does not say which network they belong to. Give it with "
             "--weights, and name the network with --model, as in timm:resnet18 or file.py:function."
         )
-    if (source := _hub_source(spec)) is not None:
-        return hub_models.load_network(source, needs_head=keep_head and pretrained)
+    if (folder := _folder(spec)) is not None:
+        return hub_models.load_classifier(spec, folder, needs_head=keep_head and pretrained)
     if ":" not in spec:
         raise InputError(
             f"There is no model {spec!r}. {nearest_names(spec, MODELS)} Other models are {_FORMS}."

@@ -48,6 +48,7 @@ class Embedder:
     def represent(self, reader: ImageReader, count: int) -> Representation:
         """The first `count` images of `reader`."""
         title = f"Embedding with {self.backbone.name}"
+        reader = self.backbone.resizing(reader)
         records = run_pass(self._pass, reader, range(count), self.cache, title)
         names, width = records.dtype.names or (), records["mean"].shape[1]
         views = {
@@ -59,14 +60,17 @@ class Embedder:
         return Representation(self.backbone.name, matrix, "content", views=views, masks=masks)
 
     def embed(self, pixels: Pixels) -> Array:
-        """(N, features) of images (N, 3, S, S) at the backbone's size, such as edited ones."""
+        """(N, features) of images (N, 3, S, S) at the backbone's size, such as edited ones.
+
+        To compare them with those of `represent`, read them through `backbone.resizing`.
+        """
         rows = range(len(pixels))
         return _features(run_pass(self._pass, _InMemory(pixels), rows, self.cache, title=None))
 
     def embed_part(self, reader: ImageReader, masks: Array, rows: Array, part: Part) -> Array:
         """(rows, features), from a pass that sees nothing else of the images."""
         title = f"Embedding each {part} alone"
-        parts = PartReader(reader, masks, part)
+        parts = PartReader(self.backbone.resizing(reader), masks, part)
         return _features(run_pass(self._pass, parts, rows, self.cache, title))
 
     def _encode(self, batches: Iterator[Pixels]) -> Iterator[Array]:

@@ -2,8 +2,6 @@
 
 import inspect
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +12,12 @@ from torch import Tensor
 from featrace.arrays import Array, Pixels
 from featrace.errors import InputError
 from featrace.modalities.images.encoding.subject import ClassAttention, seeing_only, subject_masks
-from featrace.models.backbone import Backbone, read_settings
-from featrace.models.hub import model_folder
+from featrace.models.backbone import Backbone
+from featrace.models.hub import CONFIG, is_timm, model_folder, read_settings
+from featrace.models.pretrained import load_network
 from featrace.training.batches import choose_device
 from featrace.training.devices import memory_errors
 from featrace.training.models import seeded
-from featrace.training.timm_import import import_timm
 
 # A class token and a few registers may stand before a transformer's patches.
 _MOST_PREFIX_TOKENS = 9
@@ -34,33 +32,18 @@ class Encoder:
     def __init__(self, backbone: Backbone, device: str, halved: bool = False) -> None:
         self.backbone, self.device, self.halved = backbone, choose_device(device), halved
         folder = model_folder(backbone.repository)
-        config = read_settings(folder / "config.json")
-        self._from_timm = "pretrained_cfg" in config
-        try:
-            # Layers draw random weights before the published ones replace them.
-            with seeded(0):
-                model = _timm_model(folder, config) if self._from_timm else _vision_model(folder)
-        except InputError:
-            raise
-        except Exception as error:  # Damaged or foreign files fail in many ways.
-            cause = str(error).strip().partition("\n")[0]
-            raise InputError(
-                f"The backbone {backbone.name} cannot be loaded ({cause}). If its files are "
-                f"damaged, delete {folder} and fetch it again."
-            ) from error
+        self._from_timm = is_timm(folder)
+        # Layers draw random weights before the published ones replace them.
+        with seeded(0):
+            model = _vision_model(folder, backbone.size)
         self.model = model.to(self.device).eval()
         for layer in self.model.modules():
             if halved and isinstance(layer, torch.nn.Linear):
                 layer.bfloat16()
-        self._mean, self._std = (
-            255 * torch.tensor(values, device=self.device).view(-1, 1, 1)
-            for values in (backbone.mean, backbone.std)
-        )
 
     def normalised(self, images: Pixels) -> Tensor:
         """(N, H, W, 3) pixels as the model's input."""
-        batch = torch.from_numpy(images).to(self.device).permute(0, 3, 1, 2)
-        return (batch - self._mean) / self._std
+        return torch.from_numpy(self.backbone.pixel_values(images)).to(self.device)
 
     def __call__(self, images: Pixels) -> Array:
         """(N, H, W, 3) pixels to N records. With an alpha channel, only opaque patches are seen."""
@@ -111,8 +94,7 @@ class Encoder:
             if "NHWC" in str(getattr(model, "output_fmt", "")):
                 return hidden.flatten(1, 2), 0
         else:
-            resizes = "interpolate_pos_encoding" in inspect.signature(model.forward).parameters
-            options = {"interpolate_pos_encoding": True} if resizes else {}
+            options = _options(model, batch)
             hidden = model(pixel_values=batch, **options).last_hidden_state
             n_prefix = _prefix_tokens(hidden.shape[1], batch.shape[-1], model.config)
         if hidden.ndim == 4:
@@ -137,49 +119,34 @@ def _prefix_tokens(n_tokens: int, size: int, config: Any) -> int:
     return extra if 0 < extra <= _MOST_PREFIX_TOKENS else 0
 
 
-def _vision_model(folder: Path) -> Any:
-    from transformers import AutoModel
+def _options(model: Any, batch: Tensor) -> dict[str, Any]:
+    parameters = inspect.signature(model.forward).parameters
+    options: dict[str, Any] = {}
+    if "interpolate_pos_encoding" in parameters:
+        options["interpolate_pos_encoding"] = True
+    if "noise" in parameters:
+        # A masked autoencoder would draw an order for its patches.
+        patches = (batch.shape[-1] // model.config.patch_size) ** 2
+        options["noise"] = torch.arange(patches, device=batch.device).expand(len(batch), -1)
+    return options
 
-    with quiet_transformers():
-        model, report = AutoModel.from_pretrained(
-            folder,
-            dtype=torch.float32,
-            use_safetensors=True,
-            trust_remote_code=False,
-            output_loading_info=True,
-        )
+
+def _vision_model(folder: Path, size: int) -> Any:
+    if is_timm(folder):
+        is_fixed = read_settings(folder / CONFIG)["pretrained_cfg"].get("fixed_input_size")
+        options: dict[str, Any] = {"img_size": size} if is_fixed else {}
+        return load_network(folder, num_classes=0, **options)[0]
+    model, missing = load_network(folder)
+    tower = "vision_model." if hasattr(model, "vision_model") else ""
     model = getattr(model, "vision_model", model)
     if "pixel_values" not in inspect.signature(model.forward).parameters:
         raise InputError(
             f"The model in {folder} does not take images. For text or sound, give your own "
             "embeddings with --embeddings."
         )
-    # A classifier's checkpoint leaves out the pooler, which is not used here.
-    if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+    # A classifier's checkpoint leaves out the pooler and the text tower, which are not used here.
+    if missing := [key for key in missing if key.startswith(tower) and "pooler" not in key]:
         raise InputError(f"The weights in {folder} lack {missing[0]}. Fetch the model again.")
+    if hasattr(model.config, "mask_ratio"):
+        model.config.mask_ratio = 0.0
     return model
-
-
-def _timm_model(folder: Path, config: dict[str, Any]) -> Any:
-    return import_timm().create_model(
-        config["architecture"],
-        pretrained=True,
-        pretrained_cfg_overlay={"file": str(folder / "model.safetensors"), "custom_load": False},
-        **config.get("model_args", {}) | {"num_classes": 0},
-    )
-
-
-@contextmanager
-def quiet_transformers() -> Iterator[None]:
-    from transformers.utils import logging
-
-    logs: Any = logging
-    verbosity, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
-    logs.set_verbosity_error()
-    logs.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logs.set_verbosity(verbosity)
-        if had_bars:
-            logs.enable_progress_bar()

@@ -47,5 +47,5 @@ class PartReader:
         return np.dstack([pixels, 255 * kept[np.ix_(cell, cell)].astype(np.uint8)])
 
     def key(self, row: int) -> str:
-        # The image and the backbone settle the mask.
-        return f"{self.part}:{self.reader.key(row)}"
+        kept = np.packbits(patches_of(self.masks[row], self.part))
+        return f"{kept.tobytes().hex()}:{self.reader.key(row)}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -54,8 +55,12 @@ def subject_masks(patches: Tensor, attention: Tensor) -> Tensor:
 @contextmanager
 def seeing_only(embeddings: nn.Module, kept: Tensor) -> Iterator[None]:
     """Drops patches before the first layer. `kept` (N, patches) keeps as many of each image."""
+    thread = get_ident()
 
     def drop(_module: nn.Module, _inputs: Any, tokens: Tensor) -> Tensor:
+        # The threads of a Dask worker share the model, and so its hooks.
+        if get_ident() != thread:
+            return tokens
         n_prefix = tokens.shape[1] - kept.shape[1]
         patches = tokens[:, n_prefix:][kept].unflatten(0, (len(kept), -1))
         return torch.cat([tokens[:, :n_prefix], patches], dim=1)
