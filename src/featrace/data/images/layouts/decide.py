@@ -116,7 +116,7 @@ def _detect(survey: Survey) -> Description:
 
 def _with_rivals(survey: Survey, chosen: Candidate, rivals: list[Sheet]) -> Description:
     """Tables label the images otherwise than the folders do."""
-    if all(sheet.is_certain for sheet in rivals):
+    if all(s.is_certain or (s.labels and "label" in base_of(s.name).lower()) for s in rivals):
         pairs = evidence.pairs_of(chosen, join_labels(rivals, survey.reading.one_label).items())
         # A table that also divides the images, or has the Hub's name for it, is the set's own.
         own = any(s.split_column or base_of(s.name).startswith("metadata.") for s in rivals)

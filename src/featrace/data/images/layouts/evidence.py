@@ -46,7 +46,7 @@ def witnesses(survey: Survey, candidates: Sequence[Candidate]) -> dict[Candidate
         if files:
             # Candidates that only spell the classes differently are one.
             codes = pd.factorize(pd.Series(candidate.by_folder))[0]
-            found[tuple(codes)] = candidate, list(dict.fromkeys(files))
+            found.setdefault(tuple(codes), (candidate, list(dict.fromkeys(files))))
     return dict(found.values())
 
 
@@ -102,5 +102,6 @@ def _names_in(data: bytes) -> set[str]:
     for cell in re.split(r"[\r\n,;:\t\"\[\]{}]", data.decode("utf-8-sig", "replace")):
         cell = cell.strip(" -'/")
         for part in (cell, *cell.partition(" "), *cell.rpartition(" ")):
-            names |= {loose(part), loose(part.strip("/").partition("/")[2])}
+            # A class may be listed under its initial, as /a/abbey.
+            names |= {loose(part), loose(re.sub(r"^/?\w/", "", part))}
     return names
