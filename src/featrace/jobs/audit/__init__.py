@@ -27,6 +27,7 @@ def audit(
     metadata: Any = None,
     split_by: str | None = None,
     classes: Sequence[object] | None = None,
+    pattern: str | None = None,
     labels_from: str | None = None,
     label_column: str | None = None,
     one_label: str | None = None,
@@ -80,6 +81,8 @@ def audit(
         split_by: A column of the metadata. Samples with one value stay on one side of the split.
             A column that is named as a patient or the like is kept so in any case, unless "none".
         classes: The classes to use, in order. By default all of them, sorted.
+        pattern: The layout of the folder, such as "{split}/{site}/images/{label}/*". Fields other
+            than split and label become metadata.
         labels_from: Where the labels are: "folders", "subfolders", "names", "boxes" or a table.
         label_column: The table's column of labels, or one-hot columns as "a,b,c".
         one_label: Audit this label against all the rest. Multi-label data needs it.
@@ -139,6 +142,7 @@ def audit(
         embeddings=embeddings,
         classes=classes,
         reading=Reading(
+            pattern=pattern,
             labels_from=labels_from,
             label_column=label_column,
             one_label=one_label,
