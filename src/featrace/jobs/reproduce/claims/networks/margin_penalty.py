@@ -13,13 +13,16 @@ from featrace.jobs.reproduce.trained import TrainedClaim, Training
 _STRENGTH, _NOISE = 1.0, 0.2
 # "At no cost": the final error is at most one point higher.
 _NO_COST = 0.01
-# Measurements in the running mean of each curve.
-_SMOOTHING = 5
+# Measurements in the running mean of each curve, which span a factor of three in epochs. At a
+# constant step size the error jumps by several points from one epoch to the next.
+_SMOOTHING = 21
+# The rules for reading the curves were set on seeds 0 to 7, which therefore score nothing.
+_FIRST_SEED = 8
 
 # Model, image size, training and test images, recipe, and seeds.
 _SCALES = {
     "smoke": ("digits", 8, 64, 64, {"epochs": 6, "learning_rate": 1e-2}, 2),
-    "laptop": ("digits", 8, 500, 1_297, {"epochs": 800, "learning_rate": 1e-2}, 8),
+    "laptop": ("digits", 8, 500, 1_297, {"epochs": 800, "learning_rate": 1e-2}, 5),
     "paper": (
         "resnet18",
         32,
@@ -31,7 +34,7 @@ _SCALES = {
 }
 _SETTINGS = {
     "laptop": "The network and recipe of network-double-descent, on 500 digits: 0 to 4 against 5 "
-    "to 9, after 20% were given another digit's label; 8 seeds.",
+    "to 9, after 20% were given another digit's label; 5 seeds.",
     "paper": "ResNet18 on the first five classes of CIFAR-10 against the last five, with 20% of "
     "the labels shuffled and Adam at 0.0001; 5 seeds.",
 }
@@ -41,9 +44,10 @@ def _plan(scale: Scale, seed: int) -> list[Training]:
     model, size, n_train, n_test, recipe, n_seeds = _SCALES[scale]
     task = {"noise": _NOISE, "weight_decay": 0.0, "n_classes": 2}
     recipe = PAPER_ADAM | recipe | {"weight_decay": 0.0}
+    seeds = range(_FIRST_SEED + seed, _FIRST_SEED + seed + n_seeds)
     return [
         Training(model, size, n_train, n_test, recipe, run, task | {"penalty": strength})
-        for run, strength in product(range(seed, seed + n_seeds), (0.0, _STRENGTH))
+        for run, strength in product(seeds, (0.0, _STRENGTH))
     ]
 
 
@@ -52,7 +56,7 @@ def _judge(runs: pd.DataFrame, scale: Scale) -> Finding:
     errors = rows.astype(float).pivot(
         index="epoch", columns=["penalty", "seed"], values="test_error"
     )
-    plain, penalised = _turns(errors[0.0]), _turns(errors[_STRENGTH])
+    plain, penalised = _turns(errors[0.0], errors[_STRENGTH])
     change = penalised - plain
     checks = [
         over_seeds("rise of the error with no penalty", plain["rise"], low=0, premise=True),
@@ -61,9 +65,9 @@ def _judge(runs: pd.DataFrame, scale: Scale) -> Finding:
     ]
     measured = (
         f"With no penalty the test error rises by {points(plain['rise'])} points, to "
-        f"{plain['peak'].mean():.1%}, and with it by {points(penalised['rise'])}, to "
-        f"{penalised['peak'].mean():.1%}. The penalty changes the peak by {points(change['peak'])} "
-        f"points and the final error by {points(change['final'])}."
+        f"{plain['peak'].mean():.1%}. From that epoch on, it is at most "
+        f"{penalised['peak'].mean():.1%} with the penalty, which changes the peak by "
+        f"{points(change['peak'])} points and the final error by {points(change['final'])}."
     )
     series = [
         Series(label, errors.index, errors[strength].mean(axis=1), errors[strength].sem(axis=1))
@@ -76,22 +80,34 @@ def _judge(runs: pd.DataFrame, scale: Scale) -> Finding:
     return Finding(measured, checks, [panel], _SETTINGS.get(scale, ""))
 
 
-def _turns(errors: pd.DataFrame) -> pd.DataFrame:
-    """Each seed's rise, peak and final error, from one arm's errors (epochs, seeds).
+def _turns(plain: pd.DataFrame, penalised: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each seed's peak and final error in both arms, from their errors (epochs, seeds).
 
     A seed is read at the epochs where the mean of the other seeds turns. Its own highest point
-    would be partly noise, and would show a rise in any curve.
+    would be partly noise, and would show a rise in any curve. The penalised peak is the highest
+    point from the plain one on, so a peak that only comes later is not taken for a lower one.
     """
-    smooth = errors.rolling(_SMOOTHING, center=True, min_periods=1).mean()
-    turns = {}
-    for seed in smooth:
-        others, own = smooth.drop(columns=seed).mean(axis=1).to_numpy(), smooth[seed].to_numpy()
+    smooth = [
+        errors.rolling(_SMOOTHING, center=True, min_periods=1).mean()
+        for errors in (plain, penalised)
+    ]
+    without, with_it = {}, {}
+    for seed in plain:
+        others, others_penalised = (
+            arm.drop(columns=seed).mean(axis=1).to_numpy() for arm in smooth
+        )
+        own, own_penalised = (arm[seed].to_numpy() for arm in smooth)
         climb = others - np.minimum.accumulate(others)
         # A curve that never rises is read at its end.
         peak = len(climb) - 1 - climb[::-1].argmax()
-        first = others[: peak + 1].argmin()
-        turns[seed] = {"rise": own[peak] - own[first], "peak": own[peak], "final": own[-1]}
-    return pd.DataFrame.from_dict(turns, orient="index").rename_axis("seed")
+        first, highest = others[: peak + 1].argmin(), peak + others_penalised[peak:].argmax()
+        without[seed] = {"rise": own[peak] - own[first], "peak": own[peak], "final": own[-1]}
+        with_it[seed] = {"peak": own_penalised[highest], "final": own_penalised[-1]}
+    return _by_seed(without), _by_seed(with_it)
+
+
+def _by_seed(rows: dict[float, dict[str, float]]) -> pd.DataFrame:
+    return pd.DataFrame.from_dict(rows, orient="index").rename_axis("seed")
 
 
 CLAIM = TrainedClaim(
@@ -102,7 +118,8 @@ CLAIM = TrainedClaim(
     choices="The authors do not record the settings of this figure. The two classes, the label "
     "noise and the penalty's strength of 1 are those of their example command. That command also "
     "has a weight decay of 0.1, at which their ten-class curves have no peak, so we use none. "
-    'Nothing was tuned. "At no cost" is read as at most one point.',
+    "The training was not tuned. The curves are read through a running mean over a factor of three "
+    'in epochs, chosen on eight other seeds. "At no cost" is read as at most one point.',
     experiment="noisy_labels",
     plan=_plan,
     judge=_judge,
