@@ -6,7 +6,7 @@ integral of dz / z^(q-1). The rate is eta n_k / 2N for a view and eta sigma_xi^2
 
 Cutout and CutMix do not change that race, but keep it from ending. A view is shown without its own
 noise for a share p of the steps, and then pulls as if its sample had never been memorised. So it
-goes on climbing at p times its first rate.
+goes on climbing at p times its first rate. For long training and weight decay, see `pull`.
 """
 
 from dataclasses import dataclass
@@ -23,12 +23,14 @@ from featrace.theory.multiview.draws import Draw
 from featrace.theory.multiview.engines import GramEngine
 from featrace.theory.multiview.general.loop import ORTHOGONAL, train_together
 from featrace.theory.multiview.outcome import Training
+from featrace.theory.multiview.pull import Noise, Pull, pull_until, steps_to_climb
 from featrace.theory.multiview.settings import Settings
 
 CONFIDENCE = 0.9
 _VIEW_AND_NOISE = 2
 _NORMAL = NormalDist()
 _QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_FOLLOWED_CHANNELS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,8 +43,8 @@ class Forecast:
     being learned; `chance` (K,) is each view's own. `copies_needed` (K,) is the least augmentation
     that lifts it to 90%: the samples of other views to copy into it, or None if all are too few.
 
-    With Cutout or CutMix, "learned" means by the last step. `left_out` names the methods and kinds
-    of data in use that have no formula: the forecast is that of the same run without them.
+    "Learned" means by the run's last step. `left_out` names the methods and kinds of data in use
+    that have no formula: the forecast is that of the same run without them.
     """
 
     learned_at: Array
@@ -62,13 +64,17 @@ class Forecast:
 
 @dataclass(frozen=True)
 class _Race:
-    """Full-batch descent on plain data that climbs as the run does, and the share `rescue`, p."""
+    """Full-batch descent on plain data that climbs as the run does, and the share `rescue`, p.
+
+    `shrink` is the share of the weights that decay removes in a step.
+    """
 
     settings: Settings
     eta: np.float64
     sigma_0: np.float64
     noise: np.float64
     rescue: float
+    shrink: float
     left_out: tuple[str, ...]
 
     @property
@@ -83,33 +89,36 @@ class _Race:
 
 @np.errstate(all="ignore")  # What cannot happen takes an infinite time.
 def forecast(settings: Settings) -> Forecast:
-    """From the settings alone, for large d. Background patches and weight decay are left out."""
+    """From the settings alone, for large d. Background patches are left out."""
     q, size, counts = settings.q, settings.training_size, settings.expected_counts
     race = _race(settings)
     noise, pace = race.noise, race.pace / (1 - race.rescue)
-
-    view_climb, pull = race.climb(1, 0.5), _pull_of_a_sample(race)
-    if race.rescue and not settings.stop:
-        rescued = _pull_before_rescue(race) + race.rescue * settings.steps / race.pace
-        pull = min(rescued, settings.steps / pace)
-    slowest_start = _start_of_climb(counts * pull, q) / race.sigma_0
-    chance = np.nan_to_num([1 - _NORMAL.cdf(z) ** settings.channels for z in slowest_start])
-    needed = race.climb(1, 1 - CONFIDENCE) / pull
-    copies = np.ceil(needed - counts).clip(0)
+    view_climb = race.climb(1, 0.5)
 
     # Past 1 the alignment is the margin m, and the logistic factor falls as 1 / (1 + e^m).
     finish = max(settings.margin - 1 / q + np.exp(settings.margin) - np.exp(1 / q), 0) / 2
     last_noises = np.array([race.climb(noise, 1 / (count + 2)) for count in counts])
     fitted_at = np.fmin((view_climb + finish) / counts, (last_noises + finish) / noise**2)
+    stop_at = float(pace * fitted_at[counts > 0].max())
+
+    pull = _pull(race, stop_at)
+    slowest_start = _start_of_climb(pull.longest_climb(counts), q) / race.sigma_0
+    chance = np.nan_to_num([1 - _NORMAL.cdf(z) ** settings.channels for z in slowest_start])
+    cutoff, needed = (pull.samples_for(race.climb(1, each)) for each in (0.5, 1 - CONFIDENCE))
+    copies = np.ceil(needed - counts).clip(0)
+
+    def alone(climb: np.float64, drive: Array | np.float64) -> Array:
+        return steps_to_climb(np.asarray(climb), np.asarray(drive / pace), q, race.shrink)
+
     positive, negative = settings.spurious or (0.0, 0.0)
-    spurious_count = np.float64(settings.n * abs(positive - negative) / 2)
+    rescued = _steps_to_rescue(race, view_climb / counts) if race.rescue else None
     return Forecast(
-        learned_at=_steps_to_learn(race, view_climb / counts),
-        memorised_at=float(pace * race.climb(noise, 0.5) / noise**2),
-        spurious_at=float(pace * view_climb / spurious_count),
-        stop_at=float(pace * fitted_at[counts > 0].max()),
-        cutoff_count=float(view_climb / pull),
-        cutoff_frequency=float(view_climb / pull / size),
+        learned_at=alone(view_climb, counts) if rescued is None else rescued,
+        memorised_at=float(alone(race.climb(noise, 0.5), noise**2)),
+        spurious_at=float(alone(view_climb, np.float64(settings.n * abs(positive - negative) / 2))),
+        stop_at=stop_at,
+        cutoff_count=float(cutoff),
+        cutoff_frequency=float(cutoff / size),
         chance=chance,
         copies_needed=tuple(int(count) if needed <= settings.n else None for count in copies),
         left_out=race.left_out,
@@ -142,7 +151,7 @@ def rescued_at(draw: Draw) -> Array | None:
     if not race.rescue or race.left_out or settings.smooth:
         return None
     starts = draw.alignments(draw.filters)[:, : settings.views].max(axis=0)
-    return _steps_to_learn(race, _climb(starts.clip(0, 1), settings.q) / draw.counts)
+    return _steps_to_rescue(race, _climb(starts.clip(0, 1), settings.q) / draw.counts)
 
 
 def _race(settings: Settings) -> _Race:
@@ -173,16 +182,32 @@ def _race(settings: Settings) -> _Race:
     covered.add("noise_spectrum")
     in_use = (*recipe.late_methods(settings), *recipe.richer_data(settings))
     left_out = tuple(name for name in in_use if name not in covered)
-    return _Race(settings, eta, sigma_0, noise, rescue, left_out)
+    shrink = settings.eta * settings.weight_decay / (1 - settings.momentum)
+    if rescue and shrink:
+        shrink, left_out = 0.0, (*left_out, "weight_decay")
+    return _Race(settings, eta, sigma_0, noise, rescue, shrink, left_out)
 
 
-def _steps_to_learn(race: _Race, climbs: Array) -> Array:
-    """`climbs` are each view's climb over its number of samples."""
+def _steps_to_rescue(race: _Race, climbs: Array) -> Array:
+    """With Cutout or CutMix. `climbs` are each view's climb over its number of samples."""
     unopposed = race.pace * climbs / (1 - race.rescue)
-    if not race.rescue:
-        return np.asarray(unopposed)
     rescued = race.pace * (climbs - _pull_before_rescue(race)) / race.rescue
     return np.asarray(np.fmax(unopposed, rescued))
+
+
+def _pull(race: _Race, stop_at: float) -> Pull:
+    """What one sample does for its view before training ends."""
+    settings = race.settings
+    if race.rescue and not settings.stop:
+        rescued = _pull_before_rescue(race) + race.rescue * settings.steps / race.pace
+        return Pull.of(min(rescued, settings.steps / (race.pace / (1 - race.rescue))))
+    ends_at_margin = settings.stop and not race.shrink and not stop_at > settings.steps
+    if race.rescue or ends_at_margin:
+        return Pull.of(_pull_of_a_sample(race))
+    scale, quantiles = race.noise * race.sigma_0, (*_QUANTILES, _slowest_quantile(race))
+    starts = tuple(tuple(scale * _channels(each, settings.channels)) for each in quantiles)
+    noise = Noise(starts, float(race.noise), settings.q, float(2 / race.pace), race.shrink)
+    return pull_until(noise, settings.steps, settings.margin if settings.stop else None)
 
 
 def _pull_before_rescue(race: _Race) -> np.float64:
@@ -198,10 +223,15 @@ def _pull_of_a_sample(race: _Race) -> np.float64:
     """
     noise, q, margin = race.noise, race.settings.q, race.settings.margin
     climbs = np.array([race.climb(noise, quantile) for quantile in _QUANTILES])
-    slowest = race.climb(noise, 1 / (min(race.settings.n, noise**q) + 2))
+    slowest = race.climb(noise, _slowest_quantile(race))
     total = margin + np.exp(margin) + 2 * (slowest - climbs).clip(0)
     final_margins = np.fmax(np.log(total - np.log(total)), margin)
     return np.float64((climbs + (final_margins - 1 / q).clip(0)).mean() / noise**2)
+
+
+def _slowest_quantile(race: _Race) -> float:
+    """Of the noises of a view at the cut-off, which has about sigma_xi^q samples."""
+    return float(1 / (min(race.settings.n, race.noise**race.settings.q) + 2))
 
 
 def _climb(start: Array, q: float) -> Array:
@@ -211,6 +241,17 @@ def _climb(start: Array, q: float) -> Array:
 
 def _start_of_climb(length: Array, q: float) -> Array:
     return np.exp(-length) if q == 2 else (1 + (q - 2) * length) ** (1 / (2 - q))
+
+
+def _channels(probability: float, channels: int) -> Array:
+    """Typical first alignments of the best channels, where the leading one is at this quantile.
+
+    The others matter in long training: they share the margin, so the leader grows less.
+    """
+    leading = _leading_channel(probability, channels)
+    ranks = np.arange(1, min(channels, _FOLLOWED_CHANNELS))
+    shares = _NORMAL.cdf(leading) * (1 - (ranks - 0.3) / (channels - 0.6))  # median ranks
+    return np.array([leading, *map(_NORMAL.inv_cdf, shares)])
 
 
 @lru_cache(maxsize=256)
