@@ -44,7 +44,7 @@ def row(name, seeds):
     draws = [draw(settings, seed) for seed in seeds]
     runs = train_together(draws, "gram", history=False)
     at_margin = [
-        snapshot_errors(settings, run.at_margin, run.draw.seed).by_view[1:].mean()
+        snapshot_errors(run, run.at_margin, run.draw.seed).by_view[1:].mean()
         for run in runs
         if run.at_margin
     ]

@@ -1,7 +1,7 @@
 """The multi-view model of Shen, Bubeck and Gunasekar (2022), piece by piece.
 
-`featrace.simulate("multiview")` runs these and returns a Run. Only `MultiViewDataset` and
-`PatchNetwork` import torch, on first use.
+`featrace.simulate("multiview")` runs these and returns a Run. Only `MultiViewDataset`,
+`PatchNetwork` and `psi` import torch, on first use.
 """
 
 from importlib import import_module
@@ -32,14 +32,15 @@ __all__ = [
     "linear_gap",
     "linear_theory",
     "preset",
+    "psi",
     "train",
 ]
 
 if TYPE_CHECKING:
-    from featrace.training.multiview import MultiViewDataset, PatchNetwork
+    from featrace.training.multiview import MultiViewDataset, PatchNetwork, psi
 else:
 
     def __getattr__(name: str) -> object:
-        if name in ("MultiViewDataset", "PatchNetwork"):
+        if name in ("MultiViewDataset", "PatchNetwork", "psi"):
             return getattr(import_module("featrace.training.multiview"), name)
         raise AttributeError(f"module 'featrace.multiview' has no attribute {name!r}")

@@ -120,8 +120,8 @@ def test_contradictions_are_refused_with_the_way_out(cli, tmp_path, flags, messa
 
 
 def test_what_cannot_be_exact_is_refused():
-    with pytest.raises(InputError, match="in your own loop"):
-        simulate(optimizer="adam")
+    with pytest.raises(InputError, match="needs single coordinates"):
+        simulate(optimizer="adam", engine="gram")
     with pytest.raises(InputError, match="--label-noise goes beyond"):
         multiview.fit_baselines(multiview.draw(multiview.Settings(label_noise=0.1)))
 

@@ -25,6 +25,10 @@ def _data(name: str, metavar: str | None, text: str) -> Any:
     return _flag(name, metavar, text, "Data beyond the paper")
 
 
+def _own(name: str, text: str) -> Any:
+    return _flag(name, "NAME", text, "Your own method")
+
+
 def command(
     preset: Annotated[
         str,
@@ -136,6 +140,17 @@ def command(
             "block-mask, smooth and inject. Write cutout=0.3 to choose a strength.",
         ),
     ] = None,
+    transform: Annotated[
+        str | None,
+        _own("--transform", "An augmentation: a name that --versus takes, or FILE.py:FUNCTION."),
+    ] = None,
+    activation: Annotated[
+        str | None,
+        _own("--activation", "psi, linear, tanh, relu, gelu, or FILE.py:FUNCTION. [psi]"),
+    ] = None,
+    optimizer: Annotated[
+        str | None, _own("--optimizer", "sgd, adam, adamw, rmsprop, or FILE.py:FUNCTION. [sgd]")
+    ] = None,
     random_positions: Annotated[
         bool, _data("--random-positions", None, "Put each sample's patches in a random order.")
     ] = False,
@@ -180,8 +195,8 @@ def command(
 ) -> None:
     """Which views a network learns, which it memorises, and what augmentation changes.
 
-    Every run is exact at any d. That leaves out Adam, L1 and dropout, which act on single
-    coordinates: for those, train featrace.multiview.PatchNetwork in your own loop.
+    Every run is exact. Its cost does not grow with d, unless a method acts on single coordinates,
+    as Adam does.
     """
 
     def job(folder: Path) -> "Run":
@@ -223,6 +238,9 @@ def command(
             smooth_chance=smooth_chance,
             inject=inject,
             versus=versus,
+            transform=transform,
+            activation=activation,
+            optimizer=optimizer,
             random_positions=random_positions,
             extra_views=_list(extra_views, "--extra-views"),
             noise_patches=noise_patches,

@@ -86,9 +86,13 @@ class PatchNetwork(nn.Module):
         self.weight = nn.Parameter(torch.as_tensor(filters, dtype=dtype).detach().clone())
 
     def forward(self, patches: Tensor) -> Tensor:
-        z = patches @ self.weight.T
-        clipped = z.clamp(-1, 1)
-        psi = clipped * clipped.abs() ** (self.q - 1) / self.q + (z - clipped)
+        hidden = psi(patches @ self.weight.T, self.q)
         if self.classes == _BINARY:
-            return psi.sum(dim=(-2, -1))
-        return psi.reshape(*psi.shape[:-1], self.classes, -1).sum(dim=(-3, -1))
+            return hidden.sum(dim=(-2, -1))
+        return hidden.reshape(*hidden.shape[:-1], self.classes, -1).sum(dim=(-3, -1))
+
+
+def psi(z: Tensor, q: float = 3.0) -> Tensor:
+    """The paper's activation: sign(z) |z|^q / q up to |z| = 1, and then linear."""
+    clipped = z.clamp(-1, 1)
+    return clipped * clipped.abs() ** (q - 1) / q + (z - clipped)

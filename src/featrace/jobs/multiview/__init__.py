@@ -1,7 +1,7 @@
 """`featrace simulate multiview`."""
 
-from collections.abc import Sequence
-from typing import Literal
+from collections.abc import Callable, Sequence
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -56,6 +56,9 @@ def simulate_multiview(
     blocks: int | None = None,
     view_energy: Sequence[float] | None = None,
     noise_spectrum: Sequence[float] | None = None,
+    transform: str | Callable[..., Any] | None = None,
+    activation: str | Callable[..., Any] | None = None,
+    optimizer: str | Callable[..., Any] | None = None,
     engine: Literal["auto", "gram", "dense"] = "auto",
     compare: bool | None = None,
     versus: str | Sequence[str] | None = None,
@@ -68,8 +71,11 @@ def simulate_multiview(
     The summary's top level describes the training set asked for. `compare` also trains on the
     others (no augmentation, augmentation, K times more independent samples): always if True, never
     if False, and by default on those that take no more than a few seconds. `versus` names methods
-    to train side by side over the same steps, as in "mixup,cutout=0.3" or "all". Every other
-    argument is the flag of the same name, and docs/multiview.md lists them.
+    to train side by side over the same steps, as in "mixup,cutout=0.3" or "all".
+
+    `transform`, `activation` and `optimizer` each take a name, "file.py:function" or a callable, as
+    docs/own-method.md describes. Every other argument is the flag of the same name, and
+    docs/multiview.md lists them.
     """
     request = read_request(locals())
     with claim(out, overwrite) as folder:

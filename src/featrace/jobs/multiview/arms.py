@@ -9,6 +9,7 @@ from pathlib import Path
 from threadpoolctl import ThreadpoolController
 
 from featrace.jobs.multiview import methods
+from featrace.jobs.multiview.own import PAPERS, OwnMethod, choose_engine
 from featrace.progress import announce, stage
 from featrace.theory.multiview import costs, recipe
 from featrace.theory.multiview.descent import train_reporting
@@ -29,9 +30,17 @@ _THREADED_STEP_SECONDS = 2e-3
 
 @dataclass(frozen=True)
 class Plan:
+    """`reason` says in a sentence what the engine is, and why it was taken."""
+
     name: str
     settings: Settings
     engine: str
+    reason: str
+    own: OwnMethod
+
+    @property
+    def title(self) -> str:
+        return methods.title(self.settings, self.own)
 
     @property
     def expected_steps(self) -> int:
@@ -63,31 +72,41 @@ class Arm:
 
 
 def plan(
-    settings: Settings, engine: str, compare: bool | None, versus: tuple[str, ...] = ()
+    settings: Settings,
+    engine: str,
+    compare: bool | None,
+    versus: tuple[str, ...] = (),
+    own: OwnMethod = PAPERS,
 ) -> tuple[list[Plan], list[Plan]]:
-    """The arms to run, with the one asked for first; and those left out for their cost."""
-    name = "+".join(methods.in_use(settings)) or "none"
-    plans, skipped = [_plan(name, settings, engine)], []
+    """The arms to run, with the one asked for first; and those left out for their cost.
+
+    All arms share the activation and the optimiser. Only the first has the transform.
+    """
+    name = "+".join([*methods.in_use(settings), *["transform"] * bool(own.transform)]) or "none"
+    plans, skipped = [_plan(name, settings, engine, own)], []
+    shared = replace(own, transform=None)
     _check_memory(plans[0])
     if compare is False and not versus:
         return plans, []
     plain = methods.without_augmentation(settings)
     for written in versus:
-        other = _plan(written, methods.with_method(plain, written), engine)
-        if other.settings not in [each.settings for each in plans]:
+        other = _plan(written, methods.with_method(plain, written), engine, shared)
+        if (other.settings, other.own) not in [(each.settings, each.own) for each in plans]:
             _check_memory(other)
             # The arm asked for may have this method at another strength.
             plans.append(replace(other, name=f"{name} (usual)") if written == name else other)
 
     others = {"none": plain}
     # The paper's two arms take long over a budget of steps, so there they must be asked for.
-    on_a_budget = bool(versus or recipe.late_methods(settings))
+    on_a_budget = bool(versus or own.transform or recipe.late_methods(settings))
     if settings.views > 1 and (compare or not on_a_budget):
         others["augmented"] = replace(plain, augment=True)
         others["independent"] = replace(plain, n=settings.n * settings.views)
     elif compare is False or not on_a_budget:
         return plans, []
-    for other in (_plan(key, value, engine) for key, value in others.items() if key != name):
+    for other in (
+        _plan(key, value, engine, shared) for key, value in others.items() if key != name
+    ):
         if compare or versus:
             _check_memory(other)
             plans.append(other)
@@ -105,8 +124,13 @@ def run(plan: Plan, seed: int) -> Arm:
         announce(f"Arm {plan.name!r} should take about {plan.seconds:,.0f} s on one core.")
     with stage(f"Training arm {plan.name!r}", max(plan.expected_steps, 1)) as advance:
         start = time.perf_counter()
-        drawn = draw(plan.settings, seed, explicit=plan.engine == "dense")
-        training = train_reporting(drawn, plan.engine, advance)
+        drawn = draw(plan.settings, seed, explicit=costs.is_explicit(plan.engine))
+        if plan.own.needs_autograd:
+            from featrace.training.autograd.loop import train_by_autograd
+
+            training = train_by_autograd(drawn, plan.own.parts(), advance)
+        else:
+            training = train_reporting(drawn, plan.engine, advance)
         seconds = time.perf_counter() - start
     return Arm(plan, training, evaluate(training, seed), seconds)
 
@@ -124,12 +148,13 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _plan(name: str, settings: Settings, engine: str) -> Plan:
-    return Plan(name, settings, costs.choose_engine(settings, engine))
+def _plan(name: str, settings: Settings, engine: str, own: OwnMethod) -> Plan:
+    return Plan(name, settings, *choose_engine(settings, engine, own), own)
 
 
 def _check_memory(plan: Plan) -> None:
-    costs.check_memory(plan.bytes, plan.settings, plan.engine == "dense", _memory())
+    cause = plan.reason if plan.own.needs_autograd else ""
+    costs.check_memory(plan.bytes, plan.settings, costs.is_explicit(plan.engine), _memory(), cause)
 
 
 def _memory() -> int:

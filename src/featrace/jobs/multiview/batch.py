@@ -90,5 +90,7 @@ def _key(plan: arms.Plan) -> Hashable:
 
 
 def _batch_size(plan: arms.Plan) -> int:
+    if plan.own.needs_autograd:
+        return 1
     by_cache = _NUMBERS_AT_ONCE // costs.step_numbers(plan.settings)
     return min(by_cache, _MOST_BYTES // plan.bytes, _MOST_RUNS)

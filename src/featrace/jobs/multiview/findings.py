@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.jobs.multiview import arms, methods, notes
+from featrace.jobs.multiview import arms, notes
 from featrace.jobs.multiview.arms import Arm
 from featrace.jobs.multiview.request import Request
 from featrace.theory.multiview import recipe
@@ -33,7 +33,7 @@ def summarise(
         **results[0],
         **analysis,
         "arms": sorted(results, key=lambda result: places.get(result["arm"], len(places))),
-        "notes": notes.collect(request.settings, results, analysis, request.skipped),
+        "notes": notes.collect(request.plans[0], results, analysis, request.skipped),
     }
 
 
@@ -42,7 +42,7 @@ def describe(arm: Arm) -> dict[str, Any]:
     fitted_by = training.fitted_by
     return {
         "arm": arm.plan.name,
-        "title": methods.title(settings),
+        "title": arm.plan.title,
         "view_error": errors.by_view,
         "train_accuracy": training.train_accuracy,
         "steps": training.steps,
@@ -56,6 +56,7 @@ def describe(arm: Arm) -> dict[str, Any]:
         "least_margin": training.margins.min(),
         "margin_reached_at": training.margin_reached_at,
         "engine": arm.plan.engine,
+        "engine_reason": arm.plan.reason,
         "d": settings.dimension,
         "samples": settings.training_size,
         "fitted_by": _count_fits(fitted_by),
@@ -83,9 +84,10 @@ def analyse(arm: Arm, request: Request, recursion: Training | None = None) -> di
     return {
         "forecast": {
             **vars(closed),
+            "left_out": (*closed.left_out, *arm.plan.own.in_use),
             "learned": closed.learned,
             "minor_chance": _minor_mean(drawn.settings, closed.chance),
-            "from_draw": _from_draw(drawn, recursion),
+            "from_draw": None if arm.plan.own.needs_autograd else _from_draw(drawn, recursion),
         },
         "lemma_1": [_condition(condition) for condition in lemma_1],
         "assumption_2": [_condition(ratio) for ratio in check_assumption_2(drawn.settings)],
@@ -112,7 +114,7 @@ def _at_margin(arm: Arm) -> dict[str, Any] | None:
     if training.at_margin is None:
         return None
     if training.at_margin.step != training.steps:
-        errors = snapshot_errors(arm.plan.settings, training.at_margin, training.draw.seed)
+        errors = snapshot_errors(training, training.at_margin, training.draw.seed)
     minor = _minor_mean(arm.plan.settings, errors.by_view)
     return {"test_error": errors.overall, "minor_view_error": minor}
 

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from featrace.errors import InputError, nearest_names
 from featrace.theory.multiview import recipe
 from featrace.theory.multiview.settings import MASKED_BLOCKS, Settings
+
+if TYPE_CHECKING:
+    from featrace.jobs.multiview.own import OwnMethod
 
 _TITLES = {
     "augmented": "Augmentation",
@@ -35,7 +38,7 @@ def in_use(settings: Settings) -> list[str]:
     return [name for name in _TITLES if stored.get(name, getattr(settings, _field(name), False))]
 
 
-def title(settings: Settings) -> str:
+def title(settings: Settings, own: "OwnMethod") -> str:
     """The methods in words, each with its strength."""
     parts = []
     for name in in_use(settings):
@@ -44,8 +47,13 @@ def title(settings: Settings) -> str:
             parts.append(f"{_TITLES[name]} {strength:g}")
         else:
             parts.append(_TITLES[name])
-    words = " + ".join(parts) or "No augmentation"
-    return f"{words}, batches of {settings.batch_size}" if settings.batch_size else words
+    if own.transform:
+        parts.append(own.transform.name)
+    words = [" + ".join(parts) or "No augmentation"]
+    words += [part.name for part in (own.activation, own.optimizer) if part]
+    if settings.batch_size:
+        words.append(f"batches of {settings.batch_size}")
+    return ", ".join(words)
 
 
 def without_augmentation(settings: Settings) -> Settings:
@@ -75,7 +83,16 @@ def read_versus(versus: str | Sequence[str] | None) -> tuple[str, ...]:
 
 
 def with_method(plain: Settings, written: str) -> Settings:
-    """`plain` with one method of `read_versus`, at the strength written or else the usual one."""
+    """`plain` with one method of `read_versus`."""
+    changes = changes_for(plain, written, "--versus")
+    try:
+        return replace(plain, **changes)
+    except InputError as error:
+        raise InputError(f"--versus {written}: {error}") from None
+
+
+def changes_for(plain: Settings, written: str, flag: str) -> dict[str, Any]:
+    """The settings that turn a method on, at the strength written or else the usual one."""
     name, has_strength, text = written.partition("=")
     strength: Any = {
         "sgd": max(1, recipe.epoch_size(plain) // _BATCHES_AN_EPOCH),
@@ -89,22 +106,19 @@ def with_method(plain: Settings, written: str) -> Settings:
     }[name]
     if has_strength:
         if name == "permute":
-            raise InputError(f"--versus {written}: permute has no strength. Write permute alone.")
+            raise InputError(f"{flag} {written}: permute has no strength. Write permute alone.")
         try:
             strength = float(text)
         except ValueError:
             raise InputError(
-                f"--versus {written}: give a number, as in {name}={strength:g}."
+                f"{flag} {written}: give a number, as in {name}={strength:g}."
             ) from None
     changes = {"batch_size" if name == "sgd" else _field(name): strength}
     if name in ("block-mask", "smooth"):
         changes["blocks"] = blocks = MASKED_BLOCKS if plain.blocks == 1 else plain.blocks
         if name == "smooth":
             changes["smooth"] = (1.0, *[strength] * (blocks - 1))
-    try:
-        return replace(plain, **changes)
-    except InputError as error:
-        raise InputError(f"--versus {written}: {error}") from None
+    return changes
 
 
 def _field(name: str) -> str:

@@ -1,6 +1,7 @@
 """What the user should be told about a run."""
 
 from collections.abc import Iterator
+from math import ceil, log10
 from typing import Any
 
 from featrace.jobs.multiview.arms import Plan
@@ -9,16 +10,20 @@ from featrace.theory.multiview.settings import Settings
 from featrace.theory.multiview.values import flag
 
 _UNRESOLVED_STEPS = 3
+_LARGEST_D = 1e18
 
 
 def collect(
-    settings: Settings, results: list[dict[str, Any]], analysis: dict[str, Any], skipped: list[Plan]
+    asked: Plan, results: list[dict[str, Any]], analysis: dict[str, Any], skipped: list[Plan]
 ) -> list[str]:
+    settings = asked.settings
     notes = [note for result in results for note in _about_training(settings, result)]
     notes += _about_settings(settings, results)
     notes += _about_methods(settings, analysis["forecast"])
-    if not recipe.richer_data(settings):
-        notes += _about_conditions(analysis)
+    if asked.own.needs_autograd:
+        notes += _about_own_method(asked)
+    elif not recipe.richer_data(settings):
+        notes += _about_conditions(settings, analysis)
     notes += [
         f"Arm {plan.name!r} was left out: it would take about {plan.seconds:,.0f} s and "
         f"{plan.bytes / 2**30:,.1f} GiB. Pass --compare to run it."
@@ -53,7 +58,8 @@ def _about_training(settings: Settings, result: dict[str, Any]) -> Iterator[str]
 
 
 def _may_hold_margins_down(result: dict[str, Any]) -> bool:
-    return any(name in result["arm"].replace("-", "_") for name in recipe.LATE_METHODS)
+    altering = (*recipe.LATE_METHODS, "transform")
+    return any(name in result["arm"].replace("-", "_") for name in altering)
 
 
 def _about_methods(settings: Settings, forecast: dict[str, Any]) -> Iterator[str]:
@@ -79,6 +85,20 @@ def _about_methods(settings: Settings, forecast: dict[str, Any]) -> Iterator[str
         yield "--random-positions matters only to Mixup and CutMix, which pair patches by position."
 
 
+def _about_own_method(plan: Plan) -> Iterator[str]:
+    yield plan.reason
+    if plan.own.transform and plan.settings.stop:
+        yield (
+            "A transform may go on acting after the margin, where this run stops. "
+            "Pass --no-stop and --steps to see whether it does."
+        )
+    if plan.own.activation or plan.own.optimizer:
+        yield (
+            "A view counts as learned at an alignment of 1, where the paper's activation turns "
+            "linear. Another activation or optimiser may need less, so go by the test errors."
+        )
+
+
 def _about_settings(settings: Settings, results: list[dict[str, Any]]) -> Iterator[str]:
     if rounded := [result["d"] for result in results if result["d"] != settings.d]:
         reason = f"Augmentation rotates blocks of K = {settings.views} coordinates, so with it"
@@ -91,14 +111,29 @@ def _about_settings(settings: Settings, results: list[dict[str, Any]]) -> Iterat
         yield "With one view there is nothing to permute, so augmentation changes nothing."
 
 
-def _about_conditions(analysis: dict[str, Any]) -> Iterator[str]:
+def _about_conditions(settings: Settings, analysis: dict[str, Any]) -> Iterator[str]:
     if outside := _failures(analysis["assumption_2"]):
         yield (
             "These settings lie outside Assumption 2, so Theorems 3 and 4 promise nothing here; "
             f"the simulation is exact all the same. {outside}."
+            + _dimension_needed(settings, analysis)
         )
     if broken := _failures(analysis["lemma_1"]):
         yield f"This draw breaks Lemma 1's conditions; more channels or a larger d help. {broken}."
+
+
+def _dimension_needed(settings: Settings, analysis: dict[str, Any]) -> str:
+    """Part 4's ratio falls as 1 / sqrt(d), so where it alone fails, a larger d mends it."""
+    broken = [item for item in analysis["assumption_2"] if not item["holds"]]
+    if [item["name"] for item in broken] != ["4"] or settings.background_patches:
+        return ""
+    least = settings.d * broken[0]["value"] ** 2
+    if not least < _LARGEST_D:
+        return ""
+    return (
+        f" --d 1e{ceil(log10(least))} is inside it, and as fast. The default d is small so that "
+        "samples can be written out, for autograd and for your own loop."
+    )
 
 
 def _failures(conditions: list[dict[str, Any]]) -> str:

@@ -5,8 +5,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from featrace.errors import InputError
-from featrace.jobs.multiview import arms, methods
-from featrace.theory.multiview import presets
+from featrace.jobs.multiview import arms, methods, own
 from featrace.theory.multiview.settings import BUDGET_STEPS, Settings
 from featrace.theory.multiview.values import whole_number
 
@@ -34,9 +33,10 @@ def read_request(arguments: Mapping[str, Any]) -> Request:
     changes = {name: arguments[name] for name in _MODEL_SETTINGS if arguments.get(name) is not None}
     if versus:  # Methods are compared fairly only over the same steps.
         changes = {"stop": False, "steps": BUDGET_STEPS} | changes
-    settings = presets.preset(preset, **changes)
+    method = own.read_own(arguments)
+    settings = own.settings_for(method, preset, changes)
     seed = whole_number(arguments.get("seed", 0), "seed", 0)
-    plans, skipped = arms.plan(settings, engine, compare, versus)
+    plans, skipped = arms.plan(settings, engine, compare, versus, method)
     recorded = {"preset": preset, **vars(settings), "engine": engine, "compare": compare}
-    recorded["versus"] = versus
+    recorded |= {"versus": versus, **method.names}
     return Request(settings, seed, compare is not False, plans, skipped, recorded)

@@ -11,6 +11,7 @@ from typing import Any
 
 from featrace.errors import InputError
 from featrace.jobs.sweep.cells import Cell, cell_key
+from featrace.jobs.sweep.functions import TAKE_FUNCTIONS, code_of
 from featrace.jobs.sweep.job import COMMANDS
 from featrace.jobs.sweep.spec import Spec
 
@@ -36,6 +37,7 @@ def expand(spec: Spec) -> tuple[list[Point], int]:
     written = (*spec.settings, *spec.grid)
     inputs = [name for name in written if _is_input(spec, name)]
     wants_scratch = "scratch" in spec.signature.types and "scratch" not in written
+    codes = {name: code_of(function) for name, function in spec.functions.items()}
     points: dict[str, Point] = {}
     for *values, seed in product(*spec.grid.values(), spec.seeds or [None]):
         place = dict(zip(spec.grid, values, strict=True))
@@ -45,6 +47,9 @@ def expand(spec: Spec) -> tuple[list[Point], int]:
         for name in inputs:
             if isinstance(settings[name], str | Path):
                 settings[name], identity[name] = find_input(name, str(settings[name]))
+        for name in TAKE_FUNCTIONS.get(spec.job.name, ()):
+            if (function := spec.functions.get(settings.get(name, ""))) is not None:
+                settings[name], identity[name] = function, [function.name, codes[function.name]]
         key = cell_key(spec.job.name, identity)
         points.setdefault(key, Point(Cell(key, spec.job, settings, wants_scratch), place, seed))
     return list(points.values()), size - len(points)

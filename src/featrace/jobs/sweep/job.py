@@ -72,6 +72,11 @@ def find_job(job: object, folders: Sequence[Path]) -> Job:
         raise InputError(f'job must be text, such as "forecast" or "train:main", not {job!r}.')
     if ":" not in job:
         return _command(job)
+    return find_function(job, folders, "The job's")
+
+
+def find_function(job: str, folders: Sequence[Path], whose: str) -> Job:
+    """What "module:function" or "file.py:function" names."""
     module, _, function = job.rpartition(":")
     files = (folder / f"{module.removesuffix('.py')}.py" for folder in folders)
     file = next((file.resolve() for file in files if file.is_file()), None)
@@ -82,8 +87,9 @@ def find_job(job: object, folders: Sequence[Path]) -> Job:
         home = found.home()
     except (Exception, SystemExit) as error:
         raise InputError(
-            f"The job's module {module!r} could not be imported ({type(error).__name__}: {error}). "
-            "Put it beside the spec or install it, and check that it imports on its own."
+            f"{whose} module {module!r} could not be imported ({type(error).__name__}: {error}). "
+            "Put it beside the spec or in the working folder, or install it, and check that it "
+            "imports on its own."
         ) from None
     with suppress(AttributeError):
         if callable(found.load()):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from featrace.errors import InputError, nearest_names
+from featrace.jobs.sweep.functions import name_functions
 from featrace.jobs.sweep.job import COMMANDS, Job, find_job
 from featrace.jobs.sweep.signature import Signature, read_signature
 from featrace.runs.folder import PathLike
@@ -30,7 +31,10 @@ class Boundary:
 
 @dataclass(frozen=True)
 class Spec:
-    """`seeds` is empty for a job that takes none. Relative paths are sought in `folders`."""
+    """`seeds` is empty for a job that takes none. Relative paths are sought in `folders`.
+
+    `functions` has the user's functions that the settings and the grid give by name.
+    """
 
     job: Job
     signature: Signature
@@ -42,6 +46,7 @@ class Spec:
     folders: tuple[Path, ...]
     boundary: Boundary | None
     batch: bool
+    functions: Mapping[str, Job]
 
 
 def read_spec(spec: PathLike | Mapping[str, Any], first_seed: int = 0) -> Spec:
@@ -83,6 +88,7 @@ def _checked(entries: dict[str, Any], folders: tuple[Path, ...], first_seed: int
     if "job" not in entries:
         raise InputError('it names no job. Add a first line such as job = "train:main".')
     job = find_job(entries.pop("job"), folders)
+    entries, functions = name_functions(job, entries, folders)
     entries = _as_toml(entries, "the spec")
     signature = read_signature(job.load())
     settings, grid = (_section(entries, name, job) for name in ("settings", "grid"))
@@ -105,7 +111,9 @@ def _checked(entries: dict[str, Any], folders: tuple[Path, ...], first_seed: int
     if not isinstance(batch, bool):
         raise InputError(f"batch takes true or false, not {batch!r}.")
     metrics, boundary = _metrics(entries), _boundary(entries.get("boundary"))
-    return Spec(job, signature, settings, grid, seeds, metrics, threads, folders, boundary, batch)
+    return Spec(
+        job, signature, settings, grid, seeds, metrics, threads, folders, boundary, batch, functions
+    )
 
 
 def _as_toml(value: Any, name: str) -> Any:

@@ -1,8 +1,13 @@
 """The activation psi of section 2.1."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from featrace.arrays import Array
+
+# Another activation than psi, applied to each entry of an array whose first axis is the channels.
+OwnActivation = Callable[[Array], Array]
 
 
 def activate(z: Array, q: float) -> tuple[Array, Array]:

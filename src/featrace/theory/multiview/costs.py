@@ -8,6 +8,8 @@ from featrace.theory.multiview import cyclic, recipe
 from featrace.theory.multiview.settings import Settings
 
 ENGINES = ("auto", "gram", "dense")
+# For methods of one's own: autograd in the Gram engine's few coordinates, or in all d.
+REDUCED_AUTOGRAD, AUTOGRAD = "reduced-autograd", "autograd"
 
 # A nominal core. Choices rest on these and never on a clock, so that they repeat.
 _FLOPS_PER_SECOND = 4e10
@@ -15,6 +17,8 @@ _SECONDS_PER_ACTIVATION = 4e-9
 _SECONDS_PER_NORMAL = 1.5e-8
 _SECONDS_PER_STEP = 3e-5
 _SECONDS_PER_GENERAL_STEP = 6e-5
+_SECONDS_PER_AUTOGRAD_STEP = 5e-4
+_AUTOGRAD_COPIES = 6  # of the training set or of a batch, as it is gathered, altered and fed
 CHOICES_AT_ONCE = 32  # steps
 _STEP_ARRAYS = 8  # of the alignments' size
 _CHECKPOINTS = 130  # each holds about a dozen numbers a sample, with its rows of the race table
@@ -52,7 +56,15 @@ def choose_engine(settings: Settings, engine: str = "auto") -> str:
     )
 
 
+def is_explicit(engine: str) -> bool:
+    """Whether the engine's draw has all d coordinates."""
+    return engine in ("dense", AUTOGRAD)
+
+
 def step_seconds(settings: Settings, engine: str) -> float:
+    if engine in (REDUCED_AUTOGRAD, AUTOGRAD):
+        products = 8 * settings.channels * recipe.banks(settings) * _written_out(settings, engine)
+        return _SECONDS_PER_AUTOGRAD_STEP + products / _FLOPS_PER_SECOND
     if not recipe.is_papers(settings):
         return _general_step_seconds(settings, engine)
     order, _, rows, coordinates = _trained_shape(settings, engine)
@@ -85,7 +97,13 @@ def draw_bytes(settings: Settings, explicit: bool) -> int:
 
 def run_bytes(settings: Settings, engine: str, explicit: bool | None = None) -> int:
     """The peak memory of a run. The dense engine's draw is explicit unless stated."""
-    explicit = engine == "dense" if explicit is None else explicit
+    explicit = is_explicit(engine) if explicit is None else explicit
+    if engine in (REDUCED_AUTOGRAD, AUTOGRAD):
+        held = _AUTOGRAD_COPIES * _written_out(settings, engine)
+        activations = settings.training_size * recipe.patch_count(settings) * settings.channels
+        held += 2 * _STEP_ARRAYS * activations * recipe.banks(settings)
+        held += _STEP_ARRAYS * settings.channels * shape(settings, explicit).coordinates
+        return draw_bytes(settings, explicit) + 8 * held
     if not recipe.is_papers(settings):
         return draw_bytes(settings, explicit) + 8 * _general_numbers(settings, engine, explicit)
     order, _, rows, coordinates = _trained_shape(settings, "dense" if explicit else "gram")
@@ -107,13 +125,21 @@ def machine_memory() -> int:
         return 16 * 2**30  # Windows has no sysconf
 
 
-def check_memory(needed: int, settings: Settings, explicit: bool, limit: int | None = None) -> None:
-    """Refuse a size that is past `limit`, by default the machine's memory."""
+def check_memory(
+    needed: int, settings: Settings, explicit: bool, limit: int | None = None, cause: str = ""
+) -> None:
+    """Refuse a size that is past `limit`, by default the machine's memory.
+
+    `cause` says why the run needs autograd, if it does.
+    """
     limit = limit or machine_memory()
     if needed <= limit:
         return
     ways = ["Lower --n or --channels."]
-    if explicit and run_bytes(settings, "gram") <= limit:
+    if cause:
+        fewer = "--d, --n" if explicit else "--n"
+        ways = [cause, f"Autograd writes out every patch, so lower {fewer} or --patches."]
+    elif explicit and run_bytes(settings, "gram") <= limit:
         ways = ["Lower --d, or use the Gram engine, whose memory does not grow with d."]
     if settings.listed_patches > 1:
         ways.append(
@@ -130,12 +156,18 @@ def check_memory(needed: int, settings: Settings, explicit: bool, limit: int | N
 
 def _trained_shape(settings: Settings, engine: str) -> Shape:
     """The shape that an engine sees: a partial augmentation is written out copy by copy."""
-    drawn = shape(settings, explicit=engine == "dense")
+    drawn = shape(settings, is_explicit(engine))
     if not any(settings.copies or ()):
         return drawn
     features = drawn.order * drawn.feature_rows
     rows = features + settings.training_size * (settings.noise_patches + settings.minor_patches)
     return Shape(1, features, rows, drawn.coordinates)
+
+
+def _written_out(settings: Settings, engine: str) -> int:
+    """The numbers in the training set, with every patch written out."""
+    coordinates = shape(settings, is_explicit(engine)).coordinates
+    return settings.training_size * recipe.patch_count(settings) * coordinates
 
 
 def step_numbers(settings: Settings) -> int:

@@ -13,7 +13,7 @@ from numpy.random import Generator
 
 from featrace.arrays import Array
 from featrace.theory.multiview import recipe
-from featrace.theory.multiview.activation import activate
+from featrace.theory.multiview.activation import OwnActivation, activate
 from featrace.theory.multiview.background import sample_background
 from featrace.theory.multiview.outcome import Snapshot, Training
 from featrace.theory.multiview.sampling import noise_lengths, stream
@@ -25,6 +25,9 @@ _FEWEST_POINTS = 500
 _WORK = 20_000_000  # activations; test points are cut when each has many patches to list
 _BATCH = 200_000  # activations at a time
 _KEPT_NORMALS = 1_000_000
+
+# The degree q of the paper's activation, or another function.
+_Activation = float | OwnActivation
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +58,7 @@ def evaluate(training: Training, seed: int = 0) -> Errors:
 
     Test samples are clean: they are not augmented, and their labels are right.
     """
-    return snapshot_errors(training.draw.settings, training.snapshots[-1], seed)
+    return snapshot_errors(training, training.snapshots[-1], seed)
 
 
 def error_curve(training: Training, seed: int = 0) -> ErrorCurve:
@@ -65,8 +68,7 @@ def error_curve(training: Training, seed: int = 0) -> ErrorCurve:
     that the curve's shape is less noisy than its level.
     """
     *earlier, _ = training.snapshots
-    settings = training.draw.settings
-    errors = [snapshot_errors(settings, snapshot, seed, _CURVE_SHARE) for snapshot in earlier]
+    errors = [snapshot_errors(training, snapshot, seed, _CURVE_SHARE) for snapshot in earlier]
     errors.append(evaluate(training, seed))
     return ErrorCurve(
         steps=np.array([snapshot.step for snapshot in training.snapshots]),
@@ -76,8 +78,9 @@ def error_curve(training: Training, seed: int = 0) -> ErrorCurve:
     )
 
 
-def snapshot_errors(settings: Settings, snapshot: Snapshot, seed: int, share: float = 1) -> Errors:
-    return _errors(settings, snapshot, settings.q, seed, share)
+def snapshot_errors(training: Training, snapshot: Snapshot, seed: int, share: float = 1) -> Errors:
+    settings = training.draw.settings
+    return _errors(settings, snapshot, training.activation or settings.q, seed, share)
 
 
 def filter_errors(settings: Settings, filters: Array, q: float, rng: Generator) -> Errors:
@@ -87,7 +90,7 @@ def filter_errors(settings: Settings, filters: Array, q: float, rng: Generator) 
 
 
 def _errors(
-    settings: Settings, snapshot: Snapshot, q: float, source: int | Generator, share: float
+    settings: Settings, snapshot: Snapshot, psi: _Activation, source: int | Generator, share: float
 ) -> Errors:
     """`source` is a generator, or the seed of the test stream."""
     if not (np.isfinite(snapshot.gram).all() and np.isfinite(snapshot.features).all()):
@@ -97,31 +100,50 @@ def _errors(
     pairs = int(share * min(max(_WORK // work, _FEWEST_POINTS), _TEST_POINTS // 2))
     batch = max(1, _BATCH // work)
     counts = tuple(min(batch, pairs - start) for start in range(0, pairs, batch))
-    fresh = _FreshSamples(settings, snapshot, q, source)
+    fresh = _FreshSamples(settings, snapshot, psi, source)
     if recipe.banks(settings) > 1:
         return _class_errors(settings, fresh, counts)
+    if not callable(psi):
+        return count_errors(settings, *_margins(settings, fresh, counts))
 
+    # Only an odd activation treats the classes alike. Class -1 has the margins of its mirror image.
+    mirrored = _FreshSamples(settings, snapshot, lambda z: -psi(-z), source)
+    outputs, disturbances = _margins(settings, fresh, counts)
+    negative, negative_disturbances = _margins(settings, mirrored, counts)
+    # The spurious feature does not flip with the label.
+    negative[settings.views :] = outputs[settings.views :]
+    by_class = [
+        _error_table(settings, outputs, disturbances)[:, 0],
+        _error_table(settings, negative, negative_disturbances)[:, 1],
+    ]
+    return _weighted(settings, np.stack(by_class, axis=1), len(disturbances))
+
+
+def _margins(
+    settings: Settings, fresh: "_FreshSamples", counts: tuple[int, ...]
+) -> tuple[Array, Array]:
+    """What each feature adds to a margin, and draws of what the other patches add."""
     disturbances = []
-    for dominant in fresh.dominant_noise(counts):
+    for dominant, opposite in fresh.dominant_noise(counts):
         rest = fresh.other_patches(0, dominant.shape[1])[0]
-        # psi is odd, so each draw of the noise also serves with its sign flipped.
-        disturbances += [rest + dominant[0], rest - dominant[0]]
+        disturbances += [rest + dominant[0], rest + opposite[0]]
     tested = fresh.on_features[0, : settings.views + bool(settings.spurious)]
-    return count_errors(settings, tested, np.concatenate(disturbances))
+    return tested, np.concatenate(disturbances)
 
 
 class _FreshSamples:
     """What the patches of test samples add to each output, as arrays (banks, samples)."""
 
     def __init__(
-        self, settings: Settings, snapshot: Snapshot, q: float, source: int | Generator
+        self, settings: Settings, snapshot: Snapshot, psi: _Activation, source: int | Generator
     ) -> None:
-        self._settings, self._snapshot, self._q, self._source = settings, snapshot, q, source
+        self._settings, self._snapshot, self._psi, self._source = settings, snapshot, psi, source
         self._rng = source if isinstance(source, Generator) else stream(source, "test")
         self._minor_root = _root(snapshot.gram) if settings.minor_patches else None
         self.on_features = self._outputs(snapshot.features)
 
-    def dominant_noise(self, counts: tuple[int, ...]) -> Iterator[Array]:
+    def dominant_noise(self, counts: tuple[int, ...]) -> Iterator[tuple[Array, Array]]:
+        """Each draw of the noise also serves with its sign flipped."""
         settings, root = self._settings, _root(self._snapshot.noise_gram)
         shapes = tuple((len(root), settings.noise_patches * count) for count in counts)
         normals: Iterator[Array] = (self._rng.standard_normal(shape) for shape in shapes)
@@ -132,8 +154,9 @@ class _FreshSamples:
         for part in normals:
             noise = root @ part
             noise *= noise_lengths(settings, noise.shape[1], self._rng)
-            outputs = self._outputs(noise)
-            yield outputs.reshape(len(outputs), settings.noise_patches, -1).sum(axis=1)
+            outputs = self._summed(noise, settings.noise_patches)
+            odd = not callable(self._psi)
+            yield outputs, -outputs if odd else self._summed(-noise, settings.noise_patches)
 
     def other_patches(self, label: int, count: int) -> Array:
         """The background and the extra views of samples of one class."""
@@ -145,27 +168,44 @@ class _FreshSamples:
             if self._minor_root is not None:
                 normals = rng.standard_normal((len(views), settings.minor_patches * count))
                 minor = settings.sigma_zeta * (self._minor_root @ normals)
-            background = sample_background(settings, count, rng, self._q)
-            for bank, own in enumerate(np.split(np.arange(len(views)), banks)):
-                total[bank] += background.respond(views[own], minor[own], self._q)[0]
+            total += self._background(views, minor, count)
         for strength in settings.extra_views or ():
             chosen = rng.choice(settings.views, count, p=settings.frequencies)
             total += self._outputs(strength * views)[:, chosen]
         return total
 
+    def _background(self, views: Array, minor: Array, count: int) -> Array:
+        settings, psi = self._settings, self._psi
+        background = sample_background(
+            settings, count, self._rng, settings.q if callable(psi) else psi
+        )
+        if not callable(psi):
+            banks = np.split(np.arange(len(views)), len(self.on_features))
+            return np.array([background.respond(views[own], minor[own], psi)[0] for own in banks])
+        if background.views is None:
+            return np.asarray(self._outputs(-settings.alpha * views) @ background.counts.T)
+        inputs = views @ background.mixture.T + (minor if minor.size else 0)
+        return self._summed(inputs, settings.background_patches)
+
+    def _summed(self, alignments: Array, patches: int) -> Array:
+        outputs = self._outputs(alignments)
+        return np.asarray(outputs.reshape(len(outputs), patches, -1).sum(axis=1))
+
     def _outputs(self, alignments: Array) -> Array:
-        by_bank = alignments.reshape(recipe.banks(self._settings), -1, alignments.shape[1])
-        return np.array([activate(bank, self._q)[0] for bank in by_bank])
+        by_bank = recipe.banks(self._settings), -1, alignments.shape[1]
+        if callable(self._psi):
+            return np.asarray(self._psi(alignments).reshape(by_bank).sum(axis=1))
+        return np.array([activate(bank, self._psi)[0] for bank in alignments.reshape(by_bank)])
 
 
 def _class_errors(settings: Settings, fresh: _FreshSamples, counts: tuple[int, ...]) -> Errors:
     """With M outputs, a sample is wrong if any rival's is as large as its own class's."""
     wrong = np.zeros(settings.views)
     signals = fresh.on_features.reshape(settings.classes, settings.classes, settings.views)
-    for dominant in fresh.dominant_noise(counts):
+    for dominant, opposite in fresh.dominant_noise(counts):
         for label in range(settings.classes):
             rest = fresh.other_patches(label, dominant.shape[1])
-            disturbances = np.hstack([rest + dominant, rest - dominant])
+            disturbances = np.hstack([rest + dominant, rest + opposite])
             for view in range(settings.views):
                 logits = signals[:, label, view, None] + disturbances
                 wrong[view] += np.count_nonzero((logits >= logits[label]).sum(axis=0) > 1)
@@ -189,10 +229,18 @@ def _test_normals(seed: int, shapes: tuple[tuple[int, int], ...]) -> tuple[Array
 
 def count_errors(settings: Settings, outputs: Array, disturbances: Array) -> Errors:
     """Errors from the model's `outputs` on each feature, and draws of the rest of the margin."""
+    return _weighted(settings, _error_table(settings, outputs, disturbances), len(disturbances))
+
+
+def _error_table(settings: Settings, outputs: Array, disturbances: Array) -> Array:
+    """(K, 2, 2): by view, by class +1 and -1, and without and with the spurious feature."""
     spurious = outputs[-1] if settings.spurious else 0.0
     signals = outputs[: settings.views, None, None] + np.array([[0, spurious], [0, -spurious]])
-    errors = np.searchsorted(np.sort(disturbances), -signals, side="right") / len(disturbances)
+    return np.searchsorted(np.sort(disturbances), -signals, side="right") / len(disturbances)
+
+
+def _weighted(settings: Settings, errors: Array, points: int) -> Errors:
     rates = np.array(settings.spurious or (0.0, 0.0))
     by_view = np.einsum("kyu,uy->k", errors, np.array([1 - rates, rates]) / 2)
     by_group = np.einsum("kyu,k->yu", errors, settings.frequencies)
-    return Errors(by_view, float(by_view @ settings.frequencies), by_group, len(disturbances))
+    return Errors(by_view, float(by_view @ settings.frequencies), by_group, points)

@@ -8,6 +8,7 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.theory.multiview import recipe
+from featrace.theory.multiview.activation import OwnActivation
 from featrace.theory.multiview.draws import Draw
 from featrace.theory.multiview.settings import Settings
 
@@ -56,7 +57,7 @@ class Training:
     `strengths` and `crossed_at` have a column for each view, spurious direction and sample. With
     more than two classes a view has the strength of its weakest class, and with several noise
     patches a sample has that of its strongest. `snapshots` are the filters at the checkpoints, and
-    `at_margin` those at the step `margin_reached_at`.
+    `at_margin` those at the step `margin_reached_at`. `activation` is None for the paper's.
     """
 
     draw: Draw
@@ -73,6 +74,7 @@ class Training:
     state: State
     snapshots: tuple[Snapshot, ...]
     at_margin: Snapshot | None
+    activation: OwnActivation | None = None
 
     @property
     def train_accuracy(self) -> float:

@@ -87,6 +87,17 @@ def clean_patches(draw: Draw) -> tuple[Patches, Array]:
     return Patches(rows, weights, repeats, targets), kinds
 
 
+def patch_kinds(draw: Draw) -> Array:
+    """(N, P): which of VIEW, NOISE, SPURIOUS or BACKGROUND each of `draw.patches` is."""
+    settings = draw.settings
+    repeats = [1, 1, settings.patches - 2, len(settings.extra_views or ())]
+    repeats += [settings.noise_patches - 1, bool(settings.spurious)]
+    kinds = np.repeat([VIEW, NOISE, BACKGROUND, VIEW, NOISE, SPURIOUS], repeats)
+    if draw.positions is None:
+        return np.tile(kinds, (len(draw.labels), 1))
+    return np.asarray(kinds[draw.positions])
+
+
 def _background(draw: Draw) -> tuple[Array, Array, Array | float]:
     """The view, alpha and repeats of each background patch that is told apart: (N, patches)."""
     settings, background, count = draw.settings, draw.background, len(draw.labels)

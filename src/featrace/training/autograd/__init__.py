@@ -1,0 +1,1 @@
+"""The multi-view model with a transform, an activation or an optimiser of one's own."""
