@@ -23,6 +23,8 @@ CALLS = {
     "past the margin": SMALL | {"stop": False, "steps": 150, "eta": 2, "seed": 5},
     "more views than samples": SMALL | {"n": 2, "seed": 2},
 }
+# That release's closed form ignored the last step and the decay, which matter in these calls.
+FORECAST_WAS_WRONG = ("dense", "counted", "past the margin")
 KEYS = ("view_error", "steps", "least_margin", "views", "spurious", "forecast", "baselines")
 
 
@@ -49,7 +51,10 @@ def assert_holds(now, then, path):
 
 @pytest.mark.parametrize("name", CALLS)
 def test_a_released_call_gives_the_same_numbers(name):
-    assert_holds(numbers(name), json.loads(PINNED.read_text())[name], name)
+    then = json.loads(PINNED.read_text())[name]
+    if name in FORECAST_WAS_WRONG:
+        then["forecast"] = {key: then["forecast"][key] for key in ("from_draw", "stop_at")}
+    assert_holds(numbers(name), then, name)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,10 @@ from featrace.multiview import (
     preset,
     train,
 )
+from featrace.theory.multiview.activation import activate
+from featrace.theory.multiview.forecasts import _climb
+from featrace.theory.multiview.general.loop import train_together
+from featrace.theory.multiview.pull import Noise, pull_until
 
 STRADDLING = Settings(
     d=10**4,
@@ -83,6 +87,45 @@ def test_no_augmentation_is_promised_when_even_all_of_it_fails():
     settings = Settings(d=10**9, n=20, sigma_xi=4.0, sigma_0=0.02)
     assert forecast(settings).copies_needed == (None,) * 4
     assert np.isnan(train(draw(replace(settings, augment=True))).learned_at).all()
+
+
+def test_the_forecast_follows_the_last_step_and_the_decay():
+    base = Settings(d=10**9, n=30, rho=(0.7, 0.3), sigma_xi=2.5, channels=16, exact_counts=True)
+    base = replace(base, eta=2, stop=False, steps=2000)
+    for decay, steps, expected in ((0, 25, 0), (0, 2000, 1), (0.03, 2000, 0)):
+        settings = replace(base, weight_decay=decay, steps=steps, rho=(0.55, 0.45))
+        runs = train_together([draw(settings, seed) for seed in range(16)], "gram", history=False)
+        learned = np.mean([run.learned_at[1] >= 0 for run in runs])
+        assert forecast(settings).chance[1] == pytest.approx(learned, abs=0.25)
+        assert round(learned) == expected
+
+
+@pytest.mark.parametrize(("q", "decay"), [(2, 0.02), (3, 0), (3, 0.002), (4, 0.0005)])
+def test_the_cut_off_is_that_of_the_plain_recursion(q, decay):
+    """One noise and one view, step by step. The view adds nothing to the margin, as is assumed."""
+    noise = Noise(((0.3, 0.2, 0.1),) * 2, 3.0, q, 0.02, decay)
+    start, steps = np.float64(0.1), 3000
+    with np.errstate(all="ignore"):
+        cutoff = pull_until(noise, steps, None).samples_for(_climb(start, q))
+    alignments, counts = np.array(noise.starts[0]), cutoff * np.array([0.95, 1.05])
+    views, highest = np.full(2, start), 0
+    for _ in range(steps):
+        margin, slopes = activate(alignments, q)
+        pull = noise.rate / (1 + np.exp(margin))
+        alignments += noise.length**2 * pull * slopes - decay * alignments
+        views += counts * pull * np.minimum(views, 1) ** (q - 1) - decay * views
+        highest = np.maximum(highest, views)
+    assert highest[0] < 1 < highest[1]
+
+
+def test_decay_delays_a_view_that_runs_alone_and_can_stop_it():
+    base = Settings(d=10**12, n=20, rho=(0.5, 0.5), sigma_xi=0.1, eta=0.25, exact_counts=True)
+    base = replace(base, stop=False, steps=800, weight_decay=0.008)
+    times = [train(draw(base, seed)).learned_at for seed in range(8)]
+    told = forecast(base).learned_at[0]
+    assert told > 1.3 * forecast(replace(base, weight_decay=0)).learned_at[0]
+    assert np.median(np.nan_to_num(times, nan=np.inf)) == pytest.approx(told, rel=0.25)
+    assert np.isinf(forecast(replace(base, weight_decay=0.03)).learned_at).all()
 
 
 def failed(conditions):
