@@ -91,8 +91,14 @@ def test_spurious_row(scale, jitter_apart, overlap, spread, verdict, failures):
     [(0.9, "holds", 0), (0.76, "inconclusive", 1), (0.4, "differs", 1), (-0.1, "differs", 2)],
 )
 def test_fixed_augmentation(scale, worth, verdict, n_failed):
+    seen = Counter()
+
     def result(noise, p, augmented):
-        return {"accuracy": 0.4 + 0.3 * (p + augmented * worth * (1 - p)) + noise(0, 0.002)}
+        # Near the bound, the seeds differ by more than their number can resolve.
+        seen[p, augmented] += 1
+        error = 0.02 * (-1) ** seen[p, augmented] * (augmented and verdict == "inconclusive")
+        gain = 0.3 * (p + augmented * worth * (1 - p))
+        return {"accuracy": 0.4 + gain + error + noise(0, 0.002)}
 
     found, failed = judged("fixed-augmentation", result, scale)
     assert (found, len(failed)) == (verdict, n_failed)
@@ -123,6 +129,7 @@ def test_unbalanced_views_is_judged_where_the_sets_are_fitted(change, fitted_up_
         ((0.5, 0.1, 0.25, 0.15), (0.5, 0.2, 0.1, 0.1), "holds"),
         ((0.5, 0.1, 0.25, 0.15), (0.5, 0.1, 0.3, 0.12), "differs"),
         ((0.5, 0.1, 0.25, 0.15), (0.5, 0.2, 0.2, 0.2), "differs"),
+        ((0.5, 0.1, 0.25, 0.25), (0.5, 0.1, 0.1, 0.4), "differs"),
         ((0.5, 0.2, 0.2, 0.2), (0.5, 0.1, 0.1, 0.1), "inconclusive"),
     ],
 )
