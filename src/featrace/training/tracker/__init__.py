@@ -46,7 +46,8 @@ class Tracker:
         probe_steps: The steps at which to measure the probe. By default 1, 2, 4, 8 and so on.
         probe_every: Also measure it after every so many epochs; 0 for never.
         classes: The classes' names, in the order of the logits.
-        groups: Training samples' groups by id, for training accuracy by group.
+        groups: Training samples' groups by id. One that is also among `probe_groups` is judged
+            learned or memorised.
         images: A dataset or function that gives an id's image, for the gallery of suspects.
         resume: If `out` holds a Tracker's run: True goes on from it, False refuses, and None goes
             on with a warning, unless the model turns out to be untrained.
@@ -116,6 +117,7 @@ class Tracker:
     def log(self, ids: Any, logits: Any, labels: Any) -> None:
         """Record one batch. Ids are whole numbers or text; one logit stands for two classes.
 
+        Two classes may be labelled -1 and 1, and are then recorded as 0 and 1.
         The output of a softmax or a sigmoid is recognised, and turned back into logits.
         """
         self._inbox.add(ids, logits, labels, self._history.steps + 1)

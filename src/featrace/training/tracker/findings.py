@@ -142,7 +142,7 @@ def _groups(race: pd.DataFrame) -> list[Row]:
             "set": sets[row["kind"]],
             "size": row["n"],
             "accuracy": row["strength"],
-            "interval": _wilson(row["strength"], row["n"]),
+            "interval": wilson(row["strength"], row["n"]),
         }
         for row in latest.to_dict("records")
     ]
@@ -161,7 +161,7 @@ def _worst(groups: list[Row]) -> Row | None:
     }
 
 
-def _wilson(share: float, n: int, z: float = 1.96) -> list[float]:
+def wilson(share: float, n: int, z: float = 1.96) -> list[float]:
     centre = share + z**2 / (2 * n)
     half = z * math.sqrt(share * (1 - share) / n + z**2 / (4 * n**2))
     return [min(max((centre + sign * half) / (1 + z**2 / n), 0), 1) for sign in (-1, 1)]

@@ -69,8 +69,6 @@ def _pair(batch: Any) -> tuple[Inputs, Tensor]:
             f"The probe has inputs of shape {held.shape(inputs)} and {len(labels)} labels. "
             "Give at least one sample, and one class index for each."
         )
-    if labels.min() < 0:
-        raise InputError(f"The probe has the label {int(labels.min())}. Number classes from 0.")
     return inputs, labels
 
 

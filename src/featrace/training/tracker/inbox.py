@@ -25,6 +25,7 @@ _PROFILED_CLASSES = range(3, 21)
 _HELD_LOGITS = 2**18
 _HELD_BATCHES = 256
 _LOGIT_RANGE = 30.0
+_NO_LABEL = -100  # torch's ignore_index
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,7 @@ class Inbox:
         self.n_classes, self._single_output = n_classes, single_output
         if labels.is_floating_point():
             # Targets of a binary loss, perhaps smoothed. NaN becomes a label out of range.
-            labels = labels.round().nan_to_num(-1).long()
+            labels = labels.round().nan_to_num(_NO_LABEL).long()
         self._ids.append(ids)
         self._steps.append(step)
         self._held.append((logits, labels))

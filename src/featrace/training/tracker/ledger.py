@@ -19,6 +19,7 @@ _COLUMNS = {
     "forgotten": np.int32,
     "right_since": np.int32,  # the epoch that began its run of right answers; 0 while wrong
     "margin": np.float32,
+    "last_margin": np.float32,
     "confidence": np.float32,
     "scatter": np.float32,  # the sum of squared deviations from `confidence`
     "weight": np.float32,
@@ -50,6 +51,8 @@ class Ledger:
             **{name: np.empty(0, dtype) for name, dtype in _COLUMNS.items()},
             "profile": np.empty((0, 0), np.float32),
         }
+        # Checkpoints of the first release have none.
+        self.columns.setdefault("last_margin", np.full(len(self), np.nan, np.float32))
         self._index = pd.Index(self["id"], dtype=self["id"].dtype)
 
     def __len__(self) -> int:
@@ -92,6 +95,7 @@ class Ledger:
         self["forgotten"][at] += (since > 0) & ~right
         self["right_since"][at] = np.where(since > 0, since, epoch) * right
         self["label"][at] = rows.label
+        self["last_margin"][at] = rows.margin
         self["seen"][at] += 1
         # Welford's running means, which stay accurate in single precision.
         seen, surprise = self["seen"][at], probability - self["confidence"][at]

@@ -20,6 +20,7 @@ from featrace.training.tracker import inputs as held
 from featrace.training.tracker.bands import SMALLEST_SIDE, band_shuffles
 from featrace.training.tracker.held_out import read_samples
 from featrace.training.tracker.inputs import Inputs
+from featrace.training.tracker.screening import are_signs
 from featrace.training.undisturbed import evaluating, fixed_draws, unwrapped
 from featrace.training.user_transforms import takes_generator
 
@@ -30,6 +31,7 @@ Feature = tuple[str, str]  # kind, name
 PLAIN: Feature = ("probe", "as it is")
 ALL_CUES: Feature = ("probe", "all cues shuffled")
 _KEPT_BYTES = 2**28
+_NEGATIVE = "The probe has the label {}. Number classes from 0, or give two classes as -1 and 1."
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,12 @@ class Probe:
         # A wrapper's forward pass would exchange buffers with the other ranks, or compile anew.
         self._model = unwrapped(model)
         self._blocks, self._labels = read_samples(samples)
+        self._signed = are_signs(self._labels.numpy())
+        if self._signed:
+            self._labels = self._labels.where(self._labels != -1, 0)
         self.labels: Array = self._labels.numpy()
+        if self.labels.min() < 0:
+            raise InputError(_NEGATIVE.format(self.labels.min()))
         self._seed = seed
         self._edits: dict[Feature, list[tuple[str, Cue]]] = {PLAIN: []}
         self._add_cues(cues)
@@ -164,6 +171,8 @@ class Probe:
             for batch in held.batches(block)
         ]
         logits = undo_softmax(torch.cat(parts).float())
+        if self._signed and logits.shape[1] != 2:
+            raise InputError(_NEGATIVE.format(-1))
         if self.labels.max() >= logits.shape[1]:
             raise InputError(
                 f"The probe has the label {self.labels.max()}, out of range for a model with "

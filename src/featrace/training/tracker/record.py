@@ -8,6 +8,7 @@ import pandas as pd
 
 from featrace.runs.record import Run, new_run
 from featrace.training.tracker import findings, tables
+from featrace.training.tracker.generalisation import group_verdicts
 from featrace.training.tracker.history import History
 from featrace.training.tracker.thumbnails import SHOWN, thumbnails
 
@@ -46,6 +47,8 @@ def build_run(history: History, about: Description) -> Run:
     samples, threshold = samples_of(history, about)
     race = tables.race_table(history, samples)
     found = findings.findings(history, samples, race, threshold)
+    verdicts = [] if found["failure"] else group_verdicts(history, samples)
+    found["group_verdicts"] = verdicts
     suspects = samples[samples["suspect"]].sort_values("suspicion", ascending=False, kind="stable")
     suspects = suspects.drop(columns="suspect").round(4).reset_index(drop=True)
     if "group" in samples and (ungrouped := samples["group"].isna().sum()):

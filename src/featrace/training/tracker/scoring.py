@@ -45,10 +45,11 @@ class Scorer:
             for (kind, name), shuffled in correct.items()
         ]
         # A group's accuracy is never balanced: one class may have a single sample in it.
-        race += [
-            _race_row(step, name, "group", plain[members], np.zeros_like(members))
-            for name, members in self._groups.items()
-        ]
+        for name, members in self._groups.items():
+            row = _race_row(step, name, "group", plain[members], np.zeros_like(members))
+            with np.errstate(invalid="ignore"):
+                mean, error = _mean(margin[members], np.zeros_like(members))
+            race.append(row | {"margin": mean, "margin_error": error})
         return curve, race
 
 

@@ -1,5 +1,7 @@
 """Turns an epoch's rows into one good row for each id, and says what was left out."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -9,10 +11,20 @@ from featrace.training.tracker.history import History
 from featrace.training.tracker.inbox import Rows
 from featrace.training.tracker.ledger import is_right
 
+_BINARY = 2
+
+
+def are_signs(labels: Array) -> bool:
+    """Whether -1 is a class. Beside a 0, it is the usual mark of a sample with no label."""
+    return bool((labels == -1).any() and not (labels == 0).any())
+
 
 def screen(rows: Rows, history: History) -> tuple[Rows, int, list[str]]:
     """The rows to record, how many had logits that were not finite, and warnings."""
     problems = []
+    if history.n_classes == _BINARY and are_signs(rows.label):
+        # Their margins are already those of class 0, the nearest label in range.
+        rows = replace(rows, label=np.where(rows.label == -1, 0, rows.label))
     outside = (rows.label < 0) | (rows.label >= history.n_classes)
     if outside.any():
         problems.append(
