@@ -1,21 +1,28 @@
 """Cells' results as tidy tables: a row a cell, a row a mean, and a row a point of a curve."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from featrace.jobs.sweep.cells import Outcome
 from featrace.jobs.sweep.grid import Point
+from featrace.stats.seed_means import mean_interval, rate_interval
 
 BOOKKEEPING = ("seed", "status", "failure", "traceback", "cell_seconds", "cell")
 STATISTICS = ("metric", "n_seeds", "mean", "sd", "ci_low", "ci_high")
 # A list longer than this is a curve, and gets no column for each item.
 _SHORT_LIST = 16
 _SERIES = ("cell", "metric", "index", "value")
+# Values from 0 to 1 are not enough to make a rate: a gap or a score may just happen to lie there.
+_RATE_NAME = re.compile(
+    r"(?<![a-z])(acc|accuracy|auc|auroc|chance|err|error|f1|fraction|frequency|learned|precision"
+    r"|probability|rate|recall|share)(?![a-z])",
+    re.IGNORECASE,
+)
 
 
 def flatten(value: Any, name: str = "") -> Iterator[tuple[str, Any]]:
@@ -81,7 +88,7 @@ def numeric_metrics(results: pd.DataFrame, axes: Sequence[str]) -> list[str]:
 
 
 def means_table(results: pd.DataFrame, axes: Sequence[str]) -> pd.DataFrame:
-    """Each metric over seeds: count, mean, standard deviation, and Student's 95% interval."""
+    """Each metric over seeds: count, mean, standard deviation, and a 95% interval."""
     groups = [results[axis] for axis in axes] or [np.zeros(len(results))]
     setting = results.groupby(groups, sort=False, dropna=False).ngroup()
     places = results.loc[~setting.duplicated(), list(axes)].reset_index(drop=True)
@@ -90,8 +97,16 @@ def means_table(results: pd.DataFrame, axes: Sequence[str]) -> pd.DataFrame:
         return pd.DataFrame(columns=[*axes, *STATISTICS])
     values = pd.DataFrame(results[metrics].to_numpy(float)).groupby(setting.to_numpy(), sort=False)
     count, mean, sd = (values.agg(how).to_numpy().T.ravel() for how in ("count", "mean", "std"))
-    half = stdtrit(count - 1, 0.975) * sd / np.sqrt(np.maximum(count, 1))
-    figures = (np.repeat(metrics, len(places)), count, mean, sd, mean - half, mean + half)
+    low, high = mean_interval(count, mean, sd)
+    for number, metric in enumerate(metrics):
+        if _RATE_NAME.search(metric) or results[metric].dtype == bool:
+            known = results[metric].dropna().to_numpy(float)
+            own = slice(number * len(places), (number + 1) * len(places))
+            if ((known >= 0) & (known <= 1)).all():
+                binary = results[metric].dtype == bool or metric.endswith("learned")
+                binary &= bool(np.isin(known, (0, 1)).all())
+                low[own], high[own] = rate_interval(count[own], mean[own], sd[own], binary)
+    figures = (np.repeat(metrics, len(places)), count, mean, sd, low, high)
     rows = places.take(np.tile(np.arange(len(places)), len(metrics))).reset_index(drop=True)
     return rows.assign(**dict(zip(STATISTICS, figures, strict=True)))
 
