@@ -12,7 +12,7 @@ from featrace.jobs.publish import publish
 from featrace.jobs.reproduce.catalogue import AnyClaim, select
 from featrace.jobs.reproduce.cells import theory_cell, training_cells
 from featrace.jobs.reproduce.cifar import find_cifar, load_cifar
-from featrace.jobs.reproduce.claim import Claim, Scale, Verdict
+from featrace.jobs.reproduce.claim import Claim, Evidence, Scale, Verdict
 from featrace.jobs.reproduce.cost import estimated_hours
 from featrace.jobs.reproduce.judge import judge, trainings
 from featrace.jobs.reproduce.published import AUTHORS_FILE, PublishedClaim, find_curves, read_curves
@@ -178,6 +178,11 @@ def _announce_cost(plan: _Plan, earlier: Mapping[str, Outcome], device: str) -> 
     return hours
 
 
+def _count_verdicts(entries: Sequence[Mapping[str, Any]]) -> dict[str, int]:
+    counts = Counter(entry["verdict"] for entry in entries)
+    return {verdict: counts[verdict] for verdict in get_args(Verdict)}
+
+
 def _findings(
     chosen: Sequence[AnyClaim], scale: Scale, plan: _Plan, outcomes: Mapping[str, Outcome]
 ) -> tuple[dict[str, Any], dict[str, pd.DataFrame]]:
@@ -192,17 +197,18 @@ def _findings(
         notes = plan.data_notes.get(claim.name, ()) if finding["checks"] else ()
         entries.append(
             {"name": claim.name, "source": claim.source, "expected": claim.expected}
-            | {"choices": claim.choices}
+            | {"choices": claim.choices, "evidence": claim.evidence}
             | {key: value for key, value in finding.items() if key != "points"}
             | {"setting": " ".join([finding["setting"], *notes])}
             | {"seconds": sum(outcomes[cell.key].seconds for cell in cells)}
         )
         if len(runs := trainings(cells, outcomes)):
             tables[claim.name] = runs
-    verdicts = Counter(entry["verdict"] for entry in entries)
+    kinds = {kind: [e for e in entries if e["evidence"] == kind] for kind in get_args(Evidence)}
     findings = {
         "claims": entries,
-        "verdicts": {verdict: verdicts[verdict] for verdict in get_args(Verdict)},
+        "verdicts": _count_verdicts(entries),
+        "verdicts_by_evidence": {kind: _count_verdicts(own) for kind, own in kinds.items() if own},
         "failed": sum(outcome.failure is not None for outcome in outcomes.values()),
         "notes": list(dict.fromkeys(note for notes in plan.data_notes.values() for note in notes)),
     }

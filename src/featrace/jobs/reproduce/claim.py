@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -11,6 +11,9 @@ from scipy.special import stdtrit
 Scale = Literal["smoke", "laptop", "paper"]
 Axis = Literal["linear", "log"]
 Verdict = Literal["holds", "differs", "inconclusive", "not-run"]
+# paper: a test of what a paper says. chosen-setting: the same, in a setting that was picked for its
+# result. own-theory: a check of featrace's theory. rereading: the authors' own curves, read again.
+Evidence = Literal["paper", "chosen-setting", "own-theory", "rereading"]
 Outcome = Literal["passes", "fails", "inconclusive"]
 
 # The greatest chance that sampling error alone makes a claim hold, or makes it differ.
@@ -137,12 +140,14 @@ class Statement:
 
     expected: the claim, in our words.
     choices: which settings the source leaves open, and how ours were chosen.
+    evidence: what its verdict is evidence of.
     """
 
     name: str
     source: str
     expected: str
     choices: str
+    evidence: Evidence = field(default="paper", kw_only=True)
 
 
 @dataclass(frozen=True)

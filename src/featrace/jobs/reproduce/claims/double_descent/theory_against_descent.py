@@ -10,6 +10,7 @@ def _test(scale: Scale, seed: int) -> Finding:
 
 CLAIM = Claim(
     name="theory-against-descent",
+    evidence="own-theory",
     source="Pezeshki et al. 2022, figure 3 of their code",
     expected="A theory in R and Q gives the test error of gradient descent at every step.",
     choices="The sizes are the authors'. They compare curves by eye, so a match is read as a gap "

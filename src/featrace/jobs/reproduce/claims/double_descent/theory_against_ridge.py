@@ -12,6 +12,7 @@ def _test(scale: Scale, seed: int) -> Finding:
 
 CLAIM = Claim(
     name="theory-against-ridge",
+    evidence="own-theory",
     source="Pezeshki et al. 2022, figure 3 of their code",
     expected="A theory in R and Q gives the test error of ridge regression at every penalty.",
     choices="The sizes are the authors'. They compare curves by eye, so a match is read as a gap "

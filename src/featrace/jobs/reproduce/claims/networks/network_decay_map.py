@@ -61,6 +61,7 @@ def _panels(errors: pd.DataFrame, shapes: dict[float, str]) -> list[Panel]:
 
 CLAIM = PublishedClaim(
     name="network-decay-map",
+    evidence="rereading",
     source="Pezeshki et al. 2022, figure 5 of their code",
     expected="As weight decay weakens, the test error of a ResNet18 that is trained on noisy "
     "labels goes from a plain descent to a U and then a double descent, as in the linear model.",

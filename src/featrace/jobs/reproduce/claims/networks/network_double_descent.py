@@ -101,6 +101,7 @@ def _panels(points: pd.DataFrame, least: pd.DataFrame) -> list[Panel]:
 
 CLAIM = TrainedClaim(
     name="network-double-descent",
+    evidence="chosen-setting",
     source="Pezeshki et al. 2022, figure 5 of their code",
     expected="With noisy labels and little weight decay, a convolutional network's test error "
     "falls, rises, and falls again as training goes on.",
