@@ -26,4 +26,5 @@ lint:
 	"$(BIN)/lint-imports" --no-cache
 	"$(BIN)/deno" fmt --check $(SCRIPTS)
 	"$(BIN)/deno" lint $(SCRIPTS)
-	"$(BIN)/deno" check --config $(SCRIPTS)/deno.json $(SCRIPTS)/main.js
+	"$(BIN)/deno" check --config $(SCRIPTS)/deno.json $(SCRIPTS)/main.js $(SCRIPTS)/plots.js \
+		$(SCRIPTS)/explore/main.js

@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from featrace.jobs.audit import audit as audit
     from featrace.jobs.curve import curve as curve
     from featrace.jobs.demo import demo as demo
+    from featrace.jobs.explore import explore as explore
     from featrace.jobs.forecast import forecast as forecast
     from featrace.jobs.forecast.estimators import EarlyStoppedClassifier as EarlyStoppedClassifier
     from featrace.jobs.forecast.estimators import EarlyStoppedRegressor as EarlyStoppedRegressor
@@ -30,6 +31,7 @@ _HOMES = {
     "audit": "featrace.jobs.audit",
     "curve": "featrace.jobs.curve",
     "demo": "featrace.jobs.demo",
+    "explore": "featrace.jobs.explore",
     "forecast": "featrace.jobs.forecast",
     "q_penalty": "featrace.training.order_parameters",
     "report": "featrace.reporting.redraw",

@@ -17,7 +17,7 @@ from featrace.theory.descent.exact import learning_curves
 from featrace.theory.descent.finite import simulate_curves
 from featrace.theory.descent.minibatch import step_size
 from featrace.theory.descent.model import LONGEST_TIME, Curves, TeacherStudent, Training
-from featrace.theory.descent.turns import find_turns
+from featrace.theory.descent.turns import SMALLEST_TURN, find_turns
 from featrace.theory.descent.variations import as_one, scale_range
 
 _TALK_SHARES, _TALK_KAPPA = (0.7, 0.3), 100
@@ -176,6 +176,9 @@ def _values(curves: Curves) -> dict[str, Array]:
 def _shape(curves: Curves) -> dict[str, object]:
     error, turns = curves.test_error, asdict(find_turns(curves.test_error))
     shape = turns.pop("shape")
+    if turns["second_minimum"] is not None and error.min() < SMALLEST_TURN:
+        # Below this the lowest point is only the quadrature's rounding.
+        turns["second_minimum"] = int((error < SMALLEST_TURN).argmax())
     places: dict[str, int | None] = turns | {"best": int(error.argmin()), "final": -1}
     return {"shape": shape} | {
         name: None if index is None else {"step": curves.t[index], "value": error[index]}

@@ -4,7 +4,7 @@ import base64
 import io
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -13,6 +13,7 @@ import matplotlib
 from cycler import cycler
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from PIL import Image
 
 from featrace.arrays import Pixels
@@ -20,6 +21,7 @@ from featrace.arrays import Pixels
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#7A5195", "#8C6D31")
 GREY = "#6B7280"
+INK = "#111827"
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
@@ -82,6 +84,12 @@ def literal(text: object, width: int = 60) -> str:
 def legend_below(axes: Axes, columns: int = 2) -> None:
     if axes.get_legend_handles_labels()[0]:
         axes.figure.legend(loc="outside lower center", ncols=columns)
+
+
+def stagger_widths(lines: Sequence[Line2D]) -> None:
+    """Each line narrower than the one under it, so that lines which coincide all show."""
+    for above, line in enumerate(reversed(lines)):
+        line.set_linewidth(1.2 + above * min(1.4, 4.2 / len(lines)))
 
 
 def embed(axes: Axes) -> str:

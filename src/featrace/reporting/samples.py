@@ -39,9 +39,9 @@ def data_map(samples: pd.DataFrame) -> Axes:
     suspect, forgotten = shown["suspect"], shown["forgotten"] > 0
     unlearned = shown["learned_at"].isna()
     kinds = (
-        ("learned and kept", ~suspect & ~unlearned & ~forgotten, COLOURS[0]),
-        ("forgotten, learned again", ~suspect & ~unlearned & forgotten, COLOURS[5]),
-        ("not learned", ~suspect & unlearned, GREY),
+        ("fitted and kept", ~suspect & ~unlearned & ~forgotten, COLOURS[0]),
+        ("forgotten, fitted again", ~suspect & ~unlearned & forgotten, COLOURS[5]),
+        ("not fitted", ~suspect & unlearned, GREY),
         ("suspect label", suspect, COLOURS[1]),
     )
     size = float(np.clip(8000 / max(len(shown), 1), 1.5, 20))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from featrace.reporting.bundle import save_buttons
 from featrace.reporting.figures import COLOURS, embed
 from featrace.reporting.race import race_plot
 from featrace.reporting.render import render_text
@@ -18,6 +19,7 @@ def context(run: Run) -> dict[str, Any]:
     ]
     settings = _rows([summary["settings"] | {"seed": summary["seed"]} for summary in summaries])
     return {
+        "script": save_buttons(),
         "verdicts": [
             render_text(Run(summary | {"notes": []})).splitlines() for summary in summaries
         ],

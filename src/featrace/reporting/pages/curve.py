@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from featrace.reporting.bundle import save_buttons
 from featrace.reporting.figures import COLOURS, GREY, embed, legend_below, panel
 from featrace.reporting.names import name_the_lines, set_title
 from featrace.runs.record import Run
@@ -23,7 +24,11 @@ def context(run: Run) -> dict[str, Any]:
     drawn = [curve for curve in run["curves"] if curve["name"] in rows]
     panels = [(c, embed(_one_curve(run, c, rows[c["name"]]))) for c in drawn[:_MOST_PANELS]]
     overlaid = 1 < len(rows) <= _MOST_OVERLAID
-    return {"panels": panels, "overview": embed(_overview(run, rows)) if overlaid else None}
+    return {
+        "script": save_buttons(),
+        "panels": panels,
+        "overview": embed(_overview(run, rows)) if overlaid else None,
+    }
 
 
 def _thinned(rows: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from featrace.reporting.bundle import save_buttons
 from featrace.reporting.figures import COLOURS, embed, legend_below, panel
 from featrace.reporting.race import race_plot
 from featrace.reporting.surfaces import error_map, log_steps
@@ -26,7 +27,10 @@ def context(run: Run) -> dict[str, Any]:
         figures["accuracy"] = _accuracy(run.tables["curve"])
     if len(run["remedies"]) > 1:
         figures["remedies"] = _remedies(run.tables["remedies"])
-    return {"figures": {name: embed(axes) for name, axes in figures.items()}}
+    return {
+        "script": save_buttons(),
+        "figures": {name: embed(axes) for name, axes in figures.items()},
+    }
 
 
 def _curve(run: Run) -> Axes:

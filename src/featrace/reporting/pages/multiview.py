@@ -7,24 +7,39 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from featrace.reporting.figures import COLOURS, GREY, embed, legend_below, panel
+from featrace.reporting.bundle import save_buttons
+from featrace.reporting.figures import (
+    COLOURS,
+    GREY,
+    INK,
+    embed,
+    legend_below,
+    literal,
+    panel,
+    stagger_widths,
+)
 from featrace.reporting.race import race_plot
 from featrace.reporting.surfaces import log_steps
 from featrace.runs.record import Run
 
 _VIEWS_DRAWN = 6
 _LONG_RUN = 5  # times the steps to the margin
+# The palette's colours stand for views and grey for noise, so the arms have others.
+_ARM_COLOURS = (INK, "#AA3377", "#999933", "#332288", "#661100")
+_ARM_MARKERS = "os^Dv<>PX*"
 _TITLES = {
     "none": "No augmentation",
     "copies": "Partial augmentation",
     "augmented": "Augmentation",
-    "independent": "K times more samples",
+    "independent": "More independent samples",
 }
 
 
 class _Style(NamedTuple):
     title: str
     colour: str
+    line: str
+    marker: str
 
 
 def context(run: Run) -> dict[str, Any]:
@@ -34,11 +49,8 @@ def context(run: Run) -> dict[str, Any]:
     shown = sorted(by_frequency[spread])
     sound = [arm for arm in run["arms"] if arm["status"] != "diverged"]
     titles = _titles(run)
-    # An arm has one colour in every figure.
-    colours = {name: COLOURS[place % len(COLOURS)] for place, name in enumerate(titles)}
-    if len(titles) > len(COLOURS):
-        colours["none"] = "black"
-    styles = {arm["arm"]: _Style(titles[arm["arm"]], colours[arm["arm"]]) for arm in sound}
+    places = {name: place for place, name in enumerate(titles)}
+    styles = {arm["arm"]: _style(titles[arm["arm"]], places[arm["arm"]]) for arm in sound}
     dominant, through_time = by_frequency[0], run.tables.get("errors")
     chance, curves = 1 - 1 / run["settings"].get("classes", 2), []
     if through_time is not None and run["status"] != "diverged":
@@ -46,6 +58,7 @@ def context(run: Run) -> dict[str, Any]:
     if through_time is not None and len(sound) > 1:
         curves.append(_arm_curves(through_time, styles, dominant))
     return {
+        "script": save_buttons(),
         "titles": titles,
         "curves": curves,
         "all_views_drawn": len(shown) == len(rho),
@@ -53,8 +66,14 @@ def context(run: Run) -> dict[str, Any]:
             (arm, _race(run.race, arm, titles[arm["arm"]], shown, dominant)) for arm in sound
         ],
         "errors": _errors(sound, styles, chance) if sound else None,
-        "fits": _fits(run, titles[run["arm"]], dominant) if run["status"] != "diverged" else None,
+        "fits": _fits(run, titles[run["arm"]], shown) if run["status"] != "diverged" else None,
     }
+
+
+def _style(title: str, place: int) -> _Style:
+    rounds, colour = divmod(place, len(_ARM_COLOURS))
+    marker = _ARM_MARKERS[place % len(_ARM_MARKERS)]
+    return _Style(literal(title, 34), _ARM_COLOURS[colour], "--" if rounds else "-", marker)
 
 
 def _titles(run: Run) -> dict[str, str]:
@@ -67,22 +86,26 @@ def _view_curves(
     errors: pd.DataFrame, arm: dict[str, Any], shown: list[int], title: str
 ) -> tuple[str, str]:
     rows = errors[errors["arm"] == arm["arm"]]
-    axes = panel("step", "test error", f"{title}: each view", height=3.7)
+    axes = panel("training step", "test error", f"{title}: each view", height=3.7)
     for view in shown:
         own = rows[rows["view"] == view]
         axes.plot(own["step"], own["error"], marker="o" * (len(own) == 1), label=f"view {view}")
+    stagger_widths(axes.lines)
     if arm["margin_reached_at"] is not None:
-        axes.axvline(arm["margin_reached_at"], color=GREY, linestyle="--", label="margin reached")
+        axes.axvline(arm["margin_reached_at"], color=INK, lw=0.8, label="all samples fitted")
     return "views", _finish_curves(axes, rows["step"])
 
 
 def _arm_curves(errors: pd.DataFrame, styles: dict[str, _Style], dominant: int) -> tuple[str, str]:
     minor = errors[errors["view"] != dominant]
-    rows, which = (errors, "Test error") if minor.empty else (minor, "The minor views")
-    axes = panel("step", "test error", f"{which}, by training", height=3.7 + 0.08 * len(styles))
+    rows, which = (errors, "Test error") if minor.empty else (minor, "The rare views")
+    axes = panel(
+        "training step", "test error", f"{which}, by training", height=3.7 + 0.08 * len(styles)
+    )
     for name, style in styles.items():
         curve = rows[rows["arm"] == name].groupby("step")["error"].mean()
-        axes.plot(curve.index, curve, color=style.colour, label=style.title)
+        axes.plot(curve.index, curve, style.line, color=style.colour, label=style.title)
+    stagger_widths(axes.lines)
     return "arms", _finish_curves(axes, rows["step"])
 
 
@@ -101,11 +124,13 @@ def _race(
     axes = race_plot(
         rows[rows["feature"].isin(order)],
         title=title,
-        ylabel="largest alignment",
+        xlabel="training step",
+        ylabel="strength",
         order=order,
         # On a linear axis, a long run would hide the race at its start.
         log_steps=arm["steps"] > _LONG_RUN * (arm["margin_reached_at"] or arm["steps"]),
     )
+    stagger_widths(axes.lines)
     noise = rows[rows["kind"] == "noise"]
     for label, chosen, style in (
         (f"noise, view {dominant}", noise["view"] == dominant, ":"),
@@ -132,27 +157,25 @@ def _errors(arms: list[dict[str, Any]], styles: dict[str, _Style], chance: float
     width = 0.8 / len(arms)
     for index, arm in enumerate(arms):
         places = views + (index - (len(arms) - 1) / 2) * width
-        title, colour = styles[arm["arm"]]
+        title, colour, _, marker = styles[arm["arm"]]
         axes.vlines(places, 0, arm["view_error"], color=colour)
-        axes.plot(places, arm["view_error"], "o", color=colour, label=title)
+        axes.plot(places, arm["view_error"], marker, color=colour, label=title)
     axes.axhline(chance, color=GREY, linestyle=":", linewidth=1)
     axes.set_xticks(views[:: 1 + len(views) // 16])
     legend_below(axes)
     return embed(axes)
 
 
-def _fits(run: Run, training: str, dominant: int) -> str:
+def _fits(run: Run, training: str, shown: list[int]) -> str:
     samples = run.tables["samples"]
     samples = samples[samples["arm"] == run["arm"]]
     title = f"{training}: what fitted each sample"
     axes = panel("margin from its view", "margin from its noise", title)
-    for label, chosen in (
-        (f"view {dominant}", samples["view"] == dominant),
-        ("other views", samples["view"] != dominant),
-    ):
-        rows = samples[chosen]
-        axes.scatter(
-            rows["from_view"], rows["from_noise"], s=14, alpha=0.6, label=label, rasterized=True
-        )
+    kinds = [(f"view {view}", [view], COLOURS[place]) for place, view in enumerate(shown)]
+    kinds.append(("other views", list(set(samples["view"]) - set(shown)), COLOURS[-1]))
+    for label, views, colour in kinds:
+        if len(rows := samples[samples["view"].isin(views)]):
+            parts = rows["from_view"], rows["from_noise"]
+            axes.scatter(*parts, s=14, color=colour, alpha=0.7, label=label, rasterized=True)
     legend_below(axes)
     return embed(axes)

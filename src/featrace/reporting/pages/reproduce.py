@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
+from featrace.reporting.bundle import save_buttons
 from featrace.reporting.figures import COLOURS, embed, legend_below, literal, panel
 from featrace.runs.record import Run
 
@@ -16,10 +17,11 @@ _FORMATS = {"line": "-", "dashed": "--", "points": "o", "linked": "o-"}
 
 def context(run: Run) -> dict[str, Any]:
     return {
+        "script": save_buttons(),
         "figures": {
             claim["name"]: [embed(axes) for axes in claim_plots(run, claim)]
             for claim in run["claims"]
-        }
+        },
     }
 
 

@@ -1,14 +1,18 @@
 """A sweep: each metric against the grid, with means and intervals over seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from featrace.reporting.bundle import save_buttons
 from featrace.reporting.figures import COLOURS, embed, legend_below, literal, panel
 from featrace.reporting.heat_map import draw_boundary, draw_heat_map
+from featrace.reporting.names import set_title
+from featrace.reporting.words import in_words
 from featrace.runs.record import Run
 
 _MAX_ROWS = 200
@@ -16,6 +20,7 @@ _MAX_FIGURES = 12
 _MAX_NAMES = 24
 _MAX_MAPS = 12
 _MAP_AXES = 2
+_NAMED_BY_METHOD = ("transform", "activation", "optimizer", "augment")
 
 
 def context(run: Run) -> dict[str, Any]:
@@ -23,15 +28,19 @@ def context(run: Run) -> dict[str, Any]:
     axes, metrics = run["axes"], run["metrics"]
     by_metric = {name: means[means["metric"] == name].reset_index(drop=True) for name in metrics}
     varied = [axis for axis in axes if results[axis].nunique(dropna=False) > 1]
+    words = partial(in_words, run["settings"]["job"])
     plots = {
-        name: _plot(rows, name, varied)
+        name: _plot(rows, name, varied, words)
         for name, rows in list(by_metric.items())[:_MAX_FIGURES]
         if varied and rows["mean"].notna().any()
     }
     columns = [rows.head(_MAX_ROWS).to_dict("records") for rows in by_metric.values()]
     failed = results[results["status"] == "failed"].drop_duplicates("failure").head(5)
-    maps, hidden_maps = _heat_maps(run, by_metric, varied)
+    maps, hidden_maps = _heat_maps(run, by_metric, varied, words)
     return {
+        "script": save_buttons(),
+        "words": words,
+        "methods": _methods(run, {}),
         "maps": maps,
         "hidden_maps": hidden_maps,
         "figures": {name: embed(plot) for name, (plot, _) in plots.items()},
@@ -47,7 +56,7 @@ def context(run: Run) -> dict[str, Any]:
 
 
 def _heat_maps(
-    run: Run, by_metric: dict[str, pd.DataFrame], varied: Sequence[str]
+    run: Run, by_metric: dict[str, pd.DataFrame], varied: Sequence[str], words: Callable[[str], str]
 ) -> tuple[list[dict[str, Any]], int]:
     """The two longest axes span a map, with one map for each metric and setting of the others."""
     if len(varied) < _MAP_AXES or not by_metric:
@@ -70,14 +79,34 @@ def _heat_maps(
     ]
     maps = []
     for metric, part, limits in wanted[:_MAX_MAPS]:
-        plot = panel(across, up, _describe(part.head(1).to_dict("records")[0], others), 3.7)
+        plot = panel(words(across), words(up), height=3.7)
+        first = part.head(1).to_dict("records")[0]
+        set_title(plot, _map_title(run, {axis: first[axis] for axis in others}))
         mesh = draw_heat_map(plot, _grid(part, "mean", across, up), limits)
-        plot.figure.colorbar(mesh, label=literal(metric))
+        plot.figure.colorbar(mesh, label=literal(words(metric)))
         crossed = None
         if boundary and forecast is not None:
             crossed = draw_boundary(plot, _grid(part, "_boundary", across, up), boundary["level"])
-        maps.append({"uri": embed(plot), "metric": metric, "crossed": crossed})
+        maps.append({"uri": embed(plot), "metric": words(metric), "crossed": crossed})
     return maps, len(wanted) - len(maps)
+
+
+def _methods(run: Run, setting: dict[str, Any]) -> list[str]:
+    """The training methods of a multi-view sweep's cells that have this setting."""
+    results = run.tables["results"]
+    if run["settings"]["job"] != "simulate multiview" or "title" not in results:
+        return []
+    for axis, value in setting.items():
+        results = results[results[axis].isna() if pd.isna(value) else results[axis] == value]
+    return list(results["title"].dropna().unique())
+
+
+def _map_title(run: Run, setting: dict[str, Any]) -> str:
+    methods = _methods(run, setting)
+    if len(methods) != 1:
+        return _describe(setting, list(setting))
+    unnamed = [axis for axis in setting if axis not in _NAMED_BY_METHOD]
+    return "; ".join(filter(None, [methods[0], _describe(setting, unnamed)]))
 
 
 def _split(rows: pd.DataFrame, axes: Sequence[str]) -> list[pd.DataFrame]:
@@ -115,11 +144,13 @@ def _describe(row: dict[str, Any], axes: Sequence[str]) -> str:
     return ", ".join(f"{axis} = {row[axis]}" for axis in axes if row[axis] is not None)
 
 
-def _plot(rows: pd.DataFrame, metric: str, axes: Sequence[str]) -> tuple[Axes, int]:
+def _plot(
+    rows: pd.DataFrame, metric: str, axes: Sequence[str], words: Callable[[str], str]
+) -> tuple[Axes, int]:
     """The longest axis runs across, with a line for each setting of the others."""
     across = max(axes, key=lambda axis: (_is_numeric(rows[axis]), rows[axis].nunique()))
     others = [axis for axis in axes if axis != across]
-    plot = panel(across, metric, height=3.6)
+    plot = panel(words(across), words(metric), height=3.6)
     numeric = _is_numeric(rows[across])
     position, names = pd.factorize(rows[across].map(str))
     x = rows[across].astype(float) if numeric else pd.Series(position, index=rows.index)
@@ -128,10 +159,11 @@ def _plot(rows: pd.DataFrame, metric: str, axes: Sequence[str]) -> tuple[Axes, i
     for index, line in enumerate(shown):
         line = line.loc[x[line.index].sort_values().index]
         dodge = 0 if numeric else 0.4 * ((index + 0.5) / len(shown) - 0.5)
+        reach = line[["ci_low", "ci_high"]].sub(line["mean"], axis=0).abs().fillna(0)
         plot.errorbar(
             x[line.index] + dodge,
             line["mean"],
-            (line["ci_high"] - line["mean"]).fillna(0) if len(line) <= _MAX_ROWS else None,
+            reach.to_numpy().T if len(line) <= _MAX_ROWS else None,
             fmt=("o-" if len(line) <= 40 else "-") if numeric else "o",
             markersize=4,
             elinewidth=1,

@@ -5,6 +5,7 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
+from featrace.reporting.bundle import save_buttons
 from featrace.reporting.figures import COLOURS, embed, legend_below, panel
 from featrace.reporting.race import race_plot
 from featrace.reporting.samples import samples_context
@@ -27,7 +28,11 @@ def context(run: Run) -> dict[str, Any]:
     groups = sorted(run["groups"], key=lambda group: (group["set"], group["accuracy"]))
     learned = [feature for feature in run["features"] if feature["learned_at_step"] is not None]
     steps = sorted({feature["learned_at_step"] for feature in learned})
+    verdicts = run.summary.get("group_verdicts", [])
     return {
+        "script": save_buttons(),
+        "verdicts": sorted(verdicts, key=lambda group: group["verdict"] == "learned")[:_MAX_GROUPS],
+        "memorised": [group["name"] for group in verdicts if group["verdict"] == "memorised"],
         "races": {kind: embed(_race(run.race, kind)) for kind in kinds if run["status"] == "ok"},
         "curves": _curves(curve) if len(curve) else None,
         "view": samples_context(samples, run.arrays.get("suspect_images")) if judged else None,
@@ -58,7 +63,8 @@ def _curves(curve: pd.DataFrame) -> dict[str, str]:
         "Q": {"train_Q": "training", "Q": "held out"},
     }
     titles = {"error": "Error", "R": "R: mean margin", "Q": "Q: mean squared margin"}
-    return {name: embed(_lines(curve, lines[name], name, titles[name])) for name in lines}
+    words = {"error": "error", "R": "mean margin", "Q": "mean squared margin"}
+    return {name: embed(_lines(curve, lines[name], words[name], titles[name])) for name in lines}
 
 
 def _sets(curve: pd.DataFrame) -> list[str]:
