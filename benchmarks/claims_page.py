@@ -75,10 +75,10 @@ def section(claim):
 
 
 def overview(sections):
-    rows = ["| Claim | Source | Verdict |", "|---|---|---|"]
+    rows = ["| Claim | Source | Evidence | Verdict |", "|---|---|---|---|"]
     for name, written in sections.items():
         source, verdict = re.search(r"^(.+)\. Verdict: \*\*(.+)\*\*\.$", written, re.M).groups()
-        rows.append(f"| [`{name}`](#{name}) | {source} | {verdict} |")
+        rows.append(f"| [`{name}`](#{name}) | {source} | {CLAIMS[name].evidence} | {verdict} |")
     return "\n".join(rows)
 
 

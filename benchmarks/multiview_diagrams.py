@@ -67,7 +67,7 @@ def main():
                 flush=True,
             )
         figure.supxlabel(f"samples of the rare view, of {N}")
-        figure.supylabel("length of the noise, sigma_xi")
+        figure.supylabel("length of the noise")
         figure.colorbar(mesh, ax=panels, label="test error on the rare view", shrink=0.5)
         figure.savefig(PICTURE, dpi=100)
 

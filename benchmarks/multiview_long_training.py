@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from featrace.multiview import Settings, draw, forecast
+from featrace.multiview import Settings, draw, evaluate, forecast
 from featrace.theory.multiview.general.loop import train_together
 
 STEPS = (100, 300, 1_000, 3_000, 10_000)
@@ -44,11 +44,31 @@ def cells(name, seeds):
             }
 
 
+def example():
+    """The tiny preset with two views, as docs/rare-views.md reports it."""
+    base = Settings(d=10**9, exact_counts=True, eta=2)
+    long = {"stop": False, "steps": 10_000}
+    for count, changes in ((25, {}), (25, long), (15, long), (15, long | {"weight_decay": 5e-4})):
+        settings = replace(base, rho=(1 - count / 100, count / 100), **changes)
+        runs = train_together([draw(settings, seed) for seed in range(20)], "gram", history=False)
+        errors = [evaluate(run).by_view[1] for run in runs]
+        told = forecast(settings)
+        print(
+            f"{count} samples, {changes}: learned in {sum(run.learned_at[1] >= 0 for run in runs)} "
+            f"of 20, error {np.mean(errors):.2f} ± {np.std(errors, ddof=1):.2f}; "
+            f"forecast {told.chance[1]:.0%}, cut-off {told.cutoff_count:.0f}"
+        )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seeds", type=int, default=12)
     parser.add_argument("--first-seed", type=int, default=100)
+    parser.add_argument("--example", action="store_true", help="one setting, in place of the grid")
     options = parser.parse_args()
+    if options.example:
+        example()
+        return
     seeds = range(options.first_seed, options.first_seed + options.seeds)
     table = pd.DataFrame(cell for name in CASES for cell in cells(name, seeds))
     for column in ("learned", "forecast"):

@@ -61,7 +61,7 @@ def cases(classes, seed):
 
     for present in PRESENT:
         pool = rng.permutation(pool)
-        counts = np.r_[present, COUNTS[COUNTS > present]]
+        counts = np.r_[present, COUNTS[present < COUNTS]]
         curve = np.maximum.accumulate([np.mean(margins(pool[:n], test) > 0) for n in counts])
         half = np.mean(margins(pool[: present // 2], held_out) > 0)
         now = np.mean(margins(pool[:present], held_out) > 0)

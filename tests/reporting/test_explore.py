@@ -136,6 +136,17 @@ def test_it_fits_a_phone_and_saves_its_figures(page):
     assert "training time" in download.value.path().read_text()
 
 
+def test_a_reports_main_plot_can_be_saved(page, tmp_path):
+    run = featrace.simulate("teacher-student", pictures=False, out=tmp_path)
+    report = page.context.browser.new_page()
+    report.goto((run.path / "report.html").as_uri())
+    assert "falls again to under 1e-6 by" in report.inner_text(".verdict")
+    assert report.locator("text=Save SVG").count() == report.locator("img").count() == 3
+    with report.expect_download() as download:
+        report.click("text=Save SVG")
+    assert "second minimum" in download.value.path().read_text()
+
+
 def test_the_command_keeps_an_existing_file(cli, tmp_path):
     (tmp_path / "mine.html").write_text("mine")
     for out, cause in (("mine.html", "--overwrite"), (".", "is a folder")):

@@ -58,7 +58,7 @@ _SLIDERS = {
     ),
 }
 _LOST = {"rare": 0.05, "noise": 3, "n": 80, "augmentation": 0, "steps": 0}
-_TWICE = {"ratio": 100, "noise": 0, "penalty": 0}
+_TWICE: dict[str, float] = {"ratio": 100, "noise": 0, "penalty": 0}
 _PRESETS = {
     "multiview": (
         Preset("memorised", _LOST),

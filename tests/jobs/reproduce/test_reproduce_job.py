@@ -162,3 +162,9 @@ def test_theory_claims_run_in_workers_and_never_import_torch():
         "assert 'torch' not in sys.modules"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+
+
+def test_checks_of_our_own_theory_are_counted_apart():
+    run = featrace.reproduce(["theorem-6", "theory-against-ridge"], scale="smoke")
+    holding = {kind: counts["holds"] for kind, counts in run["verdicts_by_evidence"].items()}
+    assert (holding, run["verdicts"]["holds"]) == ({"paper": 1, "own-theory": 1}, 2)

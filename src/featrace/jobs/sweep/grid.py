@@ -48,7 +48,7 @@ def expand(spec: Spec) -> tuple[list[Point], int]:
             if isinstance(settings[name], str | Path):
                 settings[name], identity[name] = find_input(name, str(settings[name]))
         for name in TAKE_FUNCTIONS.get(spec.job.name, ()):
-            if (function := spec.functions.get(settings.get(name, ""))) is not None:
+            if (function := spec.functions.get(str(settings.get(name)))) is not None:
                 settings[name], identity[name] = function, [function.name, codes[function.name]]
         key = cell_key(spec.job.name, identity)
         points.setdefault(key, Point(Cell(key, spec.job, settings, wants_scratch), place, seed))

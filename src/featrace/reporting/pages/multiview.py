@@ -25,7 +25,7 @@ from featrace.runs.record import Run
 _VIEWS_DRAWN = 6
 _LONG_RUN = 5  # times the steps to the margin
 # The palette's colours stand for views and grey for noise, so the arms have others.
-_ARM_COLOURS = (INK, "#AA3377", "#999933", "#332288", "#661100")
+_ARM_COLOURS = (INK, "#999933", "#5E2CA5", "#882255", "#661100")
 _ARM_MARKERS = "os^Dv<>PX*"
 _TITLES = {
     "none": "No augmentation",

@@ -20,6 +20,7 @@ _MAX_FIGURES = 12
 _MAX_NAMES = 24
 _MAX_MAPS = 12
 _MAP_AXES = 2
+_SHORT_NAME = 20
 _NAMED_BY_METHOD = ("transform", "activation", "optimizer", "augment")
 
 
@@ -47,7 +48,7 @@ def context(run: Run) -> dict[str, Any]:
         "hidden_lines": max((hidden for _, hidden in plots.values()), default=0),
         "rows": list(zip(*columns, strict=True)),
         "n_settings": len(next(iter(by_metric.values()), ())),
-        "extremes": _extremes(by_metric[metrics[0]], varied) if metrics and varied else None,
+        "extremes": _extremes(by_metric[metrics[0]], varied, words) if metrics and varied else None,
         "failures": [
             {"where": _describe(row, [*axes, "seed"]), "text": _failure(row)}
             for row in failed.to_dict("records")
@@ -102,11 +103,11 @@ def _methods(run: Run, setting: dict[str, Any]) -> list[str]:
 
 
 def _map_title(run: Run, setting: dict[str, Any]) -> str:
-    methods = _methods(run, setting)
+    methods, words = _methods(run, setting), partial(in_words, run["settings"]["job"])
     if len(methods) != 1:
-        return _describe(setting, list(setting))
+        return _describe(setting, list(setting), words)
     unnamed = [axis for axis in setting if axis not in _NAMED_BY_METHOD]
-    return "; ".join(filter(None, [methods[0], _describe(setting, unnamed)]))
+    return "; ".join(filter(None, [methods[0], _describe(setting, unnamed, words)]))
 
 
 def _split(rows: pd.DataFrame, axes: Sequence[str]) -> list[pd.DataFrame]:
@@ -132,16 +133,18 @@ def _failure(row: dict[str, Any]) -> str:
     return str(row["traceback"] if isinstance(row["traceback"], str) else row["failure"])
 
 
-def _extremes(rows: pd.DataFrame, axes: Sequence[str]) -> list[dict[str, Any]] | None:
+def _extremes(
+    rows: pd.DataFrame, axes: Sequence[str], words: Callable[[str], str]
+) -> list[dict[str, Any]] | None:
     known = rows.dropna(subset="mean")
     if known["mean"].nunique() < 2:
         return None
     ends = known.loc[[known["mean"].idxmin(), known["mean"].idxmax()]].to_dict("records")
-    return [{"mean": row["mean"], "where": _describe(row, axes)} for row in ends]
+    return [{"mean": row["mean"], "where": _describe(row, axes, words)} for row in ends]
 
 
-def _describe(row: dict[str, Any], axes: Sequence[str]) -> str:
-    return ", ".join(f"{axis} = {row[axis]}" for axis in axes if row[axis] is not None)
+def _describe(row: dict[str, Any], axes: Sequence[str], words: Callable[[str], str] = str) -> str:
+    return ", ".join(f"{words(axis)} = {row[axis]}" for axis in axes if row[axis] is not None)
 
 
 def _plot(
@@ -150,7 +153,7 @@ def _plot(
     """The longest axis runs across, with a line for each setting of the others."""
     across = max(axes, key=lambda axis: (_is_numeric(rows[axis]), rows[axis].nunique()))
     others = [axis for axis in axes if axis != across]
-    plot = panel(words(across), words(metric), height=3.6)
+    plot = panel(words(across), words(metric))
     numeric = _is_numeric(rows[across])
     position, names = pd.factorize(rows[across].map(str))
     x = rows[across].astype(float) if numeric else pd.Series(position, index=rows.index)
@@ -167,7 +170,7 @@ def _plot(
             fmt=("o-" if len(line) <= 40 else "-") if numeric else "o",
             markersize=4,
             elinewidth=1,
-            label=literal(_describe(line.head(1).to_dict("records")[0], others), 44),
+            label=literal(_describe(line.head(1).to_dict("records")[0], others, words), 56),
         )
     if not numeric:
         ticks = np.arange(0, len(names), -(-len(names) // _MAX_NAMES))
@@ -175,7 +178,9 @@ def _plot(
         plot.set_xticks(ticks, [literal(names[tick], 20) for tick in ticks], **slant)
     elif x.min() > 0 and x.max() >= 20 * x.min() and x.drop_duplicates().median() < x.max() / 3:
         plot.set_xscale("log")
-    legend_below(plot, columns=2 if len(others) == 1 else 1)
+    columns = 2 if len(others) == 1 and len(words(others[0])) < _SHORT_NAME else 1
+    plot.figure.set_size_inches(4.6, 3.3 + 0.19 * len(shown) / columns)  # type: ignore[union-attr]
+    legend_below(plot, columns)
     return plot, len(lines) - len(shown)
 
 

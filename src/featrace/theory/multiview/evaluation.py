@@ -236,7 +236,8 @@ def _error_table(settings: Settings, outputs: Array, disturbances: Array) -> Arr
     """(K, 2, 2): by view, by class +1 and -1, and without and with the spurious feature."""
     spurious = outputs[-1] if settings.spurious else 0.0
     signals = outputs[: settings.views, None, None] + np.array([[0, spurious], [0, -spurious]])
-    return np.searchsorted(np.sort(disturbances), -signals, side="right") / len(disturbances)
+    wrong = np.searchsorted(np.sort(disturbances), -signals, side="right")
+    return np.asarray(wrong / len(disturbances))
 
 
 def _weighted(settings: Settings, errors: Array, points: int) -> Errors:

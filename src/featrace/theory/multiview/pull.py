@@ -81,7 +81,9 @@ def _pull_at_each_step(noise: Noise, last_step: int, margin: float | None) -> tu
         margins, slopes = activate(at, noise.q)
         return margins, slopes, noise.rate / (1 + np.exp(margins))
 
-    now, steps, pulls = 0.0, [], []
+    now = 0.0
+    steps: list[float] = []
+    pulls: list[float] = []
     for _ in range(_MOST_STRIDES):
         margins, slopes, pull = respond(alignments)
         if steps and margin is not None and margins.min() >= margin:

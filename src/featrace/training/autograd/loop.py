@@ -56,7 +56,7 @@ class _Network:
     def outputs(self, patches: Tensor) -> Tensor:
         """(samples, P, banks): what each patch adds to each output."""
         hidden = self._activation(patches @ self.weight.T)
-        return hidden.unflatten(-1, (self._banks, -1)).sum(dim=-1)
+        return hidden.reshape(*hidden.shape[:-1], self._banks, -1).sum(dim=-1)
 
     def loss(self, patches: Tensor, labels: Tensor) -> Tensor:
         logits = self.outputs(patches).sum(dim=1)

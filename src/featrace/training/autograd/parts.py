@@ -73,7 +73,7 @@ class Transform:
         self._takes_generator = len(names) > self._takes_labels
 
     def __call__(self, x: Tensor, y: Tensor, generator: Generator) -> tuple[Tensor, Tensor]:
-        extra = [y.clone()] * self._takes_labels + [generator] * self._takes_generator  # type: ignore[operator]
+        extra = [y.clone()] * self._takes_labels + [generator] * self._takes_generator
         result = self._function(x.clone(), *extra)
         pair = isinstance(result, tuple | list) and len(result) == _BINARY
         new_x, new_y = result if pair else (result, y)
@@ -118,7 +118,7 @@ def make_optimizer(factory: Function | None, weight: Tensor, settings: Settings)
     factory = factory or torch.optim.SGD
     bound = factory.keywords if isinstance(factory, partial) else {}
     takes = _parameters(factory).keys() - bound.keys()
-    options = {"lr": settings.eta, "weight_decay": settings.weight_decay}
+    options: dict[str, Any] = {"lr": settings.eta, "weight_decay": settings.weight_decay}
     options["momentum"] = settings.momentum
     for name in ("weight_decay", "momentum"):
         if options[name] and name not in takes:
