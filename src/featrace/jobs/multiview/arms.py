@@ -25,6 +25,7 @@ NAMES = ("none", "copies", "augmented", "independent")
 _SIDE_SECONDS = 8.0
 _SIDE_BYTES = 2**30
 _LONG_SECONDS = 30.0
+_GUESSED_STEPS = 200  # to the margin, for an optimiser that the forecast knows nothing of
 _THREADED_STEP_SECONDS = 2e-3
 
 
@@ -45,6 +46,8 @@ class Plan:
     @property
     def expected_steps(self) -> int:
         cap = self.settings.steps
+        if self.settings.stop and self.own.optimizer:
+            return min(cap, _GUESSED_STEPS)
         return int(min(cap, forecast(self.settings).stop_at)) if self.settings.stop else cap
 
     @property

@@ -99,15 +99,15 @@ def choose_engine(settings: Settings, asked: str, method: OwnMethod) -> tuple[st
         return exact, _REASONS[exact]
     from featrace.training.autograd.symmetry import tied_to_coordinates
 
-    full = "Trained by autograd in all d coordinates"
+    full = "This run uses autograd in all d coordinates"
     if asked == "dense":
         return costs.AUTOGRAD, f"{full}, as --engine dense asks."
     tied = "noise injection" if settings.inject else tied_to_coordinates(settings, method.parts())
     if tied is None:
         return costs.REDUCED_AUTOGRAD, (
-            "Trained by autograd in the span of the samples and the filters, at a cost that does "
-            "not grow with d. That is exact, since the method gave the same result in a rotated "
-            "frame."
+            "This run uses autograd in the span of the samples and the filters, at a cost that "
+            "does not grow with d. That is exact, since the method gave the same result in a "
+            "rotated frame."
         )
     if asked == "gram":
         raise InputError(
