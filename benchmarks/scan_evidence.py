@@ -144,11 +144,11 @@ def _weighed(
     truth = np.zeros(len(sample.labels), bool) if sample.carriers is None else sample.carriers
     truth, labels, rows = truth[survey.confirm], sample.labels[survey.confirm], []
     for found in survey.candidates:
-        hits, own = np.sum(found.carriers & truth), labels == found.target
+        hits, own = np.sum(found.affected & truth), labels == found.target
         rows.append(
             found.row
             | {"target": found.target, "candidate": found.description.name}
-            | {"f1": 2 * hits / max(found.carriers.sum() + truth.sum(), 1)}
+            | {"f1": 2 * hits / max(found.affected.sum() + truth.sum(), 1)}
             | {"agreement": agreement(found.scores[own], truth[own])}
         )
     return pd.DataFrame(rows)

@@ -72,9 +72,9 @@ def measure(trial: Trial, check: Check | None) -> dict[str, object]:
 
 def _judged(cue: Artefact, sample: Sample, clean: Sample) -> dict[str, object]:
     truth = np.zeros(len(sample.labels), bool) if sample.carriers is None else sample.carriers
-    hits = np.flatnonzero(cue.carriers & truth)
+    hits = np.flatnonzero(cue.affected & truth)
     judged = {"name": cue.name, "flagged": cue.flagged, "probability": cue.probability}
-    judged["f1"] = 2 * len(hits) / max(cue.carriers.sum() + truth.sum(), 1)
+    judged["f1"] = 2 * len(hits) / max(cue.affected.sum() + truth.sum(), 1)
     if cue.boxes is not None and len(hits):
         changed = np.abs(sample.pixels[hits].astype(int) - clean.pixels[hits]).max(axis=1) > CHANGED
         judged["on_the_mark"] = np.mean(list(map(_on_the_mark, cue.boxes[hits], changed)))

@@ -272,10 +272,10 @@ def test_splits_duplicates_small_classes_and_unreadable_files_are_reported(cli, 
     write_folder(tmp_path / "images/val", pixels[50:70], labels[50:70])
     (tmp_path / "images/train/a/broken.png").write_bytes(b"")
     summary = cli("audit", "images", "--epochs", 10, "--remedies", "none", "--json").summary
-    notes = " ".join(summary["notes"])
     assert (summary["n_images"], summary["n_held_out"]) == (143, 20)
     assert [item["file"] for item in summary["skipped"]] == ["train/a/broken.png"]
-    assert "20 validation images that duplicate" in notes and "Not scanned" in notes
+    assert [(leak["split"], leak["n_leaked"]) for leak in summary["leaks"]] == [("validation", 20)]
+    assert {"name": "artefacts", "reason": "Too few images to check “c”."} in summary["incomplete"]
 
 
 @pytest.mark.parametrize(

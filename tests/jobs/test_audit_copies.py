@@ -69,4 +69,4 @@ def test_patients_on_both_sides_are_a_leak():
     (leak,) = featrace.audit(table, split_by="patient_id", **options)["leaks"]
     assert (leak["column"], leak["n_leaked"]) == ("patient_id", 2)
     run = featrace.audit(table.drop(columns="split"), embeddings=features, remedies=["none"])
-    assert "--split-by patient_id" in by_kind(run, "leak")[0]["action"]
+    assert not by_kind(run, "leak") and "'patient_id' stay on one side" in " ".join(run["notes"])

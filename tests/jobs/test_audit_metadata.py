@@ -85,8 +85,8 @@ def test_split_by_takes_away_what_a_patient_gives_away():
     patient = np.arange(N) % 80
     looks = generator.normal(size=(80, 200))[patient] + 0.7 * generator.normal(size=(N, 200))
     options = {"embeddings": looks, "scan_only": False, "remedies": ["none"]}
-    assert scan({"patient": patient}, **options)["validation_accuracy"] > 0.85
-    assert scan({"patient": patient}, split_by="Patient", **options)["validation_accuracy"] < 0.7
+    assert scan({"farm": patient}, **options)["validation_accuracy"] > 0.85
+    assert scan({"farm": patient}, split_by="Farm", **options)["validation_accuracy"] < 0.7
 
 
 def test_a_table_is_joined_by_file_and_a_mark_is_linked_to_its_column(tmp_path):

@@ -94,10 +94,10 @@ def test_traces_of_one_cause_are_one_finding(tmp_path):
 
 def test_what_was_not_tried_is_said_and_nothing_is_called_clean():
     too_few = render_text(featrace.audit(*scenes((4, 4)), scan_only=True))
-    assert "Nothing was scanned" in too_few and "Nothing was found" not in too_few
+    assert too_few.startswith("Incomplete (artefacts") and "Nothing was found" not in too_few
     run = featrace.audit(*scenes((40, 40), size=16, signal=3), epochs=6, remedies=["none"])
     assert (
-        "No remedy was tried" in render_text(run)
+        "No mitigation was tried" in render_text(run)
         and "badge good" not in render_html(run).split("</style>")[1]
     )
 

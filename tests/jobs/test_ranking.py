@@ -19,7 +19,7 @@ def ranked(truths, seed, count=300):
         right = (generator.random(count) < truth).astype(float)
         name, answers = f"m{index}" if index else "none", Answers(right, right, right)
         trials.append(Trial(Mitigation(name), None, answers, None, right, right, None))
-    about = {"unwanted": [], "unavoidable": [], "against": [], "seed": seed}
+    about = {"unwanted": [], "unavoidable": [], "seed": seed}
     return rank(trials, SimpleNamespace(sample=sample, fair_sample=sample, **about), None)
 
 

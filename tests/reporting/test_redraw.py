@@ -1,5 +1,6 @@
 """`featrace report`, and the promise that a released run opens in every later version."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from featrace import augment
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 KINDS = (
     "audit",
+    "audit-e6c5fbb",
     "curve",
     "forecast",
     "multiview",
@@ -33,13 +35,24 @@ PROMISED_KEYS = {
 }
 
 
+def holds(now, then):
+    """Whether all that was saved is still there, beside whatever the migration added."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return len(now) == len(then) and all(map(holds, now, then))
+    return now == then
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_run_of_format_1_opens_whole_and_is_drawn(cli, tmp_path, kind):
     folder = shutil.copytree(FORMAT_1 / kind, tmp_path / kind)
     before = {path: path.read_bytes() for path in folder.iterdir()}
     run = featrace.Run.load(folder)
-    assert run.kind == kind and set(PROMISED_KEYS[kind].split()) <= run.summary.keys()
-    assert run.tables.keys() == {path.stem for path in folder.glob("*.parquet")}
+    saved = json.loads((folder / "summary.json").read_bytes())
+    assert kind.startswith(run.kind) and set(PROMISED_KEYS[run.kind].split()) <= run.summary.keys()
+    assert run["format_version"] == 2 and holds(run.summary, saved | {"format_version": 2})
+    assert run.tables.keys() >= {path.stem for path in folder.glob("*.parquet")}
     assert cli("report", folder, "--json").summary == run.summary
     assert "data:image/svg" in (folder / "report.html").read_text()
     assert {path: path.read_bytes() for path in before} == before

@@ -47,9 +47,9 @@ def moving(request, pair):
 def test_a_mark_at_any_place_has_a_box_on_each_carrier(pair, moving):
     marked, where, cue = moving
     assert (cue.name, cue.family.name) == ("mark at varying places", "mark")
-    assert np.mean(cue.carriers == where) > 0.97 and cue.probability > 0.8
-    np.testing.assert_array_equal(np.isnan(cue.boxes).any(axis=1), ~cue.carriers)
-    hits = where & cue.carriers
+    assert np.mean(cue.affected == where) > 0.97 and cue.probability > 0.8
+    np.testing.assert_array_equal(np.isnan(cue.boxes).any(axis=1), ~cue.affected)
+    hits = where & cue.affected
     truth = boxes_of((marked != pair[0]).any(axis=1)[hits])
     assert np.median(overlap(cue.boxes[hits], truth)) > 0.5
 
@@ -101,7 +101,7 @@ def test_processing_is_named_only_if_a_known_edit_looks_like_it(pair, kind, name
         marked = plant.inject(pixels, kind, where)
     cue = only_flagged((marked, labels))
     assert (cue.name, cue.boxes) == (name, None)
-    assert np.mean(cue.carriers == where) > 0.97
+    assert np.mean(cue.affected == where) > 0.97
 
 
 def test_a_mark_that_both_classes_have_is_no_cue(pair):

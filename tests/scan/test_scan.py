@@ -47,7 +47,7 @@ def test_a_planted_cue_is_one_finding_with_the_right_carriers(pair, kind, famili
     marked = plant.inject(pixels, kind, where)
     (cue,) = flagged(marked, labels)
     assert cue.family.name in families
-    assert np.mean(cue.carriers == where) > 0.95
+    assert np.mean(cue.affected == where) > 0.95
     assert shares(cue, labels) == pytest.approx([0, 0.7], abs=0.06)
     assert roc_auc_score(where, measure(cue.gauge, marked)) > 0.95
 
@@ -98,7 +98,7 @@ def test_two_cues_in_one_class_are_two_findings(pair):
     pixels, labels = pair
     first, second = (plant.choose(labels, 0, 0.6, seed=seed) for seed in (1, 2))
     cues = flagged(plant.inject(plant.inject(pixels, "patch", first), "grating", second), labels)
-    by_family = {cue.family.name: cue.carriers for cue in cues}
+    by_family = {cue.family.name: cue.affected for cue in cues}
     assert len(cues) == 2
     assert np.mean(by_family["pattern"] == first) > 0.97
     assert np.mean(by_family["frequency"] == second) > 0.97
@@ -146,7 +146,7 @@ def test_a_mark_among_centred_subjects_is_located(share):
     where = plant.choose(labels, 1, share)
     pixels[where, :, 1:4, 27:30] = 90 * (np.indices((3, 3)).sum(axis=0) % 2 == 0)
     (cue,) = flagged(pixels, labels)
-    assert np.mean(cue.carriers == where) > 0.98
+    assert np.mean(cue.affected == where) > 0.98
     (place,) = cue.description.places
     assert (place.rows, place.columns) == ((1, 3), (27, 29))
 
@@ -166,14 +166,14 @@ def test_a_cue_that_splits_one_of_two_plainly_different_classes_is_flagged():
     pixels, labels = dark_and_light()
     where = plant.choose(labels, 0, 0.6)
     (cue,) = flagged(plant.inject(pixels, "sensor_noise", where), labels)
-    assert np.mean(cue.carriers == where) > 0.98
+    assert np.mean(cue.affected == where) > 0.98
 
 
 @pytest.mark.parametrize("label", [0, 1])
 def test_noise_on_a_whole_class_belongs_to_that_class(pair, label):
     pixels, labels = pair
     (cue,) = flagged(plant.inject(pixels, "sensor_noise", labels == label), labels)
-    assert np.mean(cue.carriers == (labels == label)) > 0.95
+    assert np.mean(cue.affected == (labels == label)) > 0.95
 
 
 def test_a_cue_that_every_class_has_alike_is_no_shortcut(pair):
@@ -225,7 +225,7 @@ def test_a_mark_that_shrinking_makes_faint_is_still_one_finding():
     found = scanned((marked.astype(np.uint8), labels), size=32)
     (cue,) = (cue for cue in found if cue.flagged)
     assert cue.survives and cue.name == "mark at the centre"
-    np.testing.assert_allclose(cue.boxes[cue.carriers][0], (45, 45, 51, 51), atol=4)
+    np.testing.assert_allclose(cue.boxes[cue.affected][0], (45, 45, 51, 51), atol=4)
 
 
 def test_the_flag_is_a_function_of_the_table_of_evidence(pair):

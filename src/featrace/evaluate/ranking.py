@@ -16,8 +16,6 @@ from featrace.stats.folds import assign_folds
 
 Basis = Literal["worst_group", "without_cues", "validation"]
 
-# Standard errors for 95% confidence on one side.
-_ONE_SIDED = 1.645
 _FOLDS = 5
 
 
@@ -84,8 +82,14 @@ def scored(mitigation: Mitigation, training: Training, evaluator: Evaluator, tes
     return Trial(mitigation, training, answers, failure, on_test, confidence, test_accuracy)
 
 
-def rank(trials: list[Trial], evaluator: Evaluator, groups: Array | None) -> Ranking:
-    """`trials` start with `none`. `groups` are the user's own."""
+def rank(
+    trials: list[Trial], evaluator: Evaluator, groups: Array | None, needed: bool = False
+) -> Ranking:
+    """`trials` start with `none`. `groups` are the user's own.
+
+    A mitigation must clearly gain, unless one is `needed`: the model is known to fail on the
+    counter-examples. Those are too few to prove a gain, so any gain is then taken.
+    """
     criterion = _Criterion(evaluator.fair_sample, _judged_groups(evaluator, groups))
     basis: Basis = "validation"
     if criterion.groups:
@@ -113,9 +117,7 @@ def rank(trials: list[Trial], evaluator: Evaluator, groups: Array | None) -> Ran
     if rivals := [trial for trial in order if trial.name != NONE]:
         right = _chosen_without_each_row(rivals, criterion, evaluator.seed)
         gain = criterion.lead(right, trials[0].answers.fair)
-        # Reweighting is tried for a reason, so the only question is whether it gains.
-        least = gain.value - _ONE_SIDED * gain.error if len(evaluator.against) else gain.interval[0]
-        if least > 0:
+        if (gain.value if needed else gain.interval[0]) > 0:
             value = criterion.score(right)[0].value
             return Ranking(ranked + failed, criterion.choice(rivals).name, basis, value, gain.value)
     return Ranking(ranked + failed, NONE, basis)

@@ -18,7 +18,9 @@ def check_guessed_order(features: Array, dataset: Dataset) -> str:
     """Refuses unnamed embeddings that say nothing of the labels in that order. Returns a note."""
     from featrace.training.probe import Examples, fit_probe
 
-    taken = f"The embeddings have no names, so their rows were taken as {listed(dataset.ids, 3)}"
+    taken = (
+        f"The embeddings have no names, so they were taken in the order {listed(dataset.ids, 3)}"
+    )
     way_out = "save an .npz with 'embeddings' and 'files'"
     rows = np.random.default_rng(0).permutation(dataset.rows_of(TRAIN))[:_MOST_ROWS]
     classes, labels = np.unique(dataset.labels[rows], return_inverse=True)

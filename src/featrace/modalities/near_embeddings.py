@@ -5,7 +5,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 
 from featrace.arrays import Array
 from featrace.data.links import Links
-from featrace.stats.neighbours import Index
+from featrace.stats.neighbours import nearest_others
 
 _NEIGHBOURS = 12
 # A duplicate lies this much nearer than a sample's farthest neighbour, and than an unrelated one.
@@ -14,9 +14,11 @@ _OF_NEIGHBOURS, _OF_UNRELATED = 0.4, 0.3
 _SURELY = 0.03
 # The chance that a distinct neighbour comes that near.
 _BY_CHANCE = 1e-4
+# With fewer columns than this, distinct samples can hardly be told from duplicates.
+_LEAST_COLUMNS = 16
 # A sample's nearest few are proposed, if they stand out from its other neighbours.
 _PROPOSED, _WORTH_PROPOSING = 2, 0.75
-_BATCH = 512
+_SAMPLE = 512
 
 
 def near_embeddings(matrix: Array, tested: Array) -> Links:
@@ -25,13 +27,13 @@ def near_embeddings(matrix: Array, tested: Array) -> Links:
     The `tested` rows are compared with all, and the others only with each other.
     """
     known = np.flatnonzero(~tested)
-    if len(known) <= _NEIGHBOURS:
+    if matrix.shape[1] < _LEAST_COLUMNS or len(known) <= _NEIGHBOURS:
         return Links.joined()
-    passes = [(known, *_neighbours(matrix, known, known))]
+    passes = [(known, *nearest_others(matrix, known, known, _NEIGHBOURS))]
     if tested.any():
         rows = np.flatnonzero(tested)
-        passes.append((rows, *_neighbours(matrix, rows, np.arange(len(matrix)))))
-    sample = matrix[known[:: len(known) // _BATCH + 1]]
+        passes.append((rows, *nearest_others(matrix, rows, np.arange(len(matrix)), _NEIGHBOURS)))
+    sample = matrix[known[:: len(known) // _SAMPLE + 1]]
     unrelated = np.sqrt(2 * sample.var(axis=0, dtype=float).sum())
     # In d dimensions, the share r^d of the neighbours lie within r times the farthest's distance.
     ratio = min(_OF_NEIGHBOURS, _BY_CHANCE ** (1 / _dimensions(sample)))
@@ -51,7 +53,7 @@ def proposed_pairs(
     """Neighbours of `rows` that are not yet in their cluster."""
     if len(among) <= _NEIGHBOURS:
         return rows[:0], rows[:0]
-    nearest, distances = _neighbours(matrix, rows, among)
+    nearest, distances = nearest_others(matrix, rows, among, _NEIGHBOURS)
     wanted = (clusters[nearest] != clusters[rows, None]) & (
         distances < _WORTH_PROPOSING * distances[:, -1:]
     )
@@ -67,18 +69,3 @@ def _dimensions(sample: Array) -> float:
     distances = np.sort(euclidean_distances(sample.astype(float)), axis=1) + 1e-30
     growth = distances[:, _NEIGHBOURS] / distances[:, _NEIGHBOURS // 2]
     return float(np.log(2) / max(np.median(np.log(growth)), 1e-6))
-
-
-def _neighbours(matrix: Array, rows: Array, among: Array) -> tuple[Array, Array]:
-    """(rows, neighbours) within the sorted rows `among`, and their distances, the nearest first."""
-    index = Index(matrix if len(among) == len(matrix) else matrix[among])
-    rows_found, distances_found = [], []
-    for batch in np.array_split(rows, len(rows) // _BATCH + 1):
-        nearest = among[index.nearest(np.searchsorted(among, batch), _NEIGHBOURS + 1)]
-        gaps = matrix[nearest].astype(np.float32, copy=False) - matrix[batch, None]
-        distances = np.sqrt(np.einsum("nkd,nkd->nk", gaps, gaps))
-        distances[nearest == batch[:, None]] = np.inf
-        order = distances.argsort(axis=1)[:, :_NEIGHBOURS]
-        rows_found.append(np.take_along_axis(nearest, order, axis=1))
-        distances_found.append(np.take_along_axis(distances, order, axis=1))
-    return np.concatenate(rows_found), np.concatenate(distances_found)

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from sklearn.neighbors import NearestNeighbors
 
 from featrace.arrays import Array
 
@@ -13,6 +14,29 @@ _FITTED_VECTORS = 5000
 _WIDEST = 1024
 # Full whitening would raise the weakest directions, which are mostly noise, to the strongest.
 _WHITENING = 0.35
+# Among so few vectors an exact search is quick enough.
+_MOST_FOR_EXACT = 10_000
+_BATCH = 512
+
+
+def nearest_others(matrix: Array, rows: Array, among: Array, count: int) -> tuple[Array, Array]:
+    """(rows, count) neighbours within the sorted rows `among`, and distances, the nearest first."""
+    vectors = matrix if len(among) == len(matrix) else matrix[among]
+    places, exact = np.searchsorted(among, rows), len(among) <= _MOST_FOR_EXACT
+    index = NearestNeighbors(algorithm="brute").fit(vectors) if exact else Index(vectors)
+    rows_found, distances_found = [], []
+    for batch in np.array_split(places, len(rows) // _BATCH + 1):
+        if isinstance(index, Index):
+            nearest = index.nearest(batch, count + 1)
+        else:
+            nearest = index.kneighbors(vectors[batch], count + 1, return_distance=False)
+        gaps = vectors[nearest].astype(np.float32, copy=False) - vectors[batch, None]
+        distances = np.sqrt(np.einsum("nkd,nkd->nk", gaps, gaps))
+        distances[nearest == batch[:, None]] = np.inf
+        order = distances.argsort(axis=1)[:, :count]
+        rows_found.append(among[np.take_along_axis(nearest, order, axis=1)])
+        distances_found.append(np.take_along_axis(distances, order, axis=1))
+    return np.concatenate(rows_found), np.concatenate(distances_found)
 
 
 class Index:

@@ -74,14 +74,15 @@ class ImageNamer:
         from featrace.modalities.images.encoding.captions import Captioner
 
         try:
-            model = find_backbone(self.settings.namer or DEFAULT_NAMER)
+            return Captioner(
+                find_backbone(self.settings.namer or DEFAULT_NAMER), self.settings.device
+            )
         except Unavailable as error:
             if self.settings.namer:
                 raise
             self.notes.append(f"Spurious features of the content have no names here. {error}")
             announce(self.notes[-1])
             return None
-        return Captioner(model, self.settings.device)
 
 
 @dataclass(frozen=True, eq=False)

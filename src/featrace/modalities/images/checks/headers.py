@@ -76,8 +76,12 @@ class Headers(Check):
             rivals = strongest.setdefault(own.column.role, own)
             if own.column is rivals.column and own.strength > rivals.strength:
                 strongest[own.column.role] = own
+        distinct: list[Association] = []
+        for own in strongest.values():
+            if not any(np.array_equal(own.affected, old.affected) for old in distinct):
+                distinct.append(own)
         return CheckResult.ran(
-            [self._issue(own, context) for own in strongest.values()],
+            [self._issue(own, context) for own in distinct],
             too_small=context.too_small(split.selection),
         )
 

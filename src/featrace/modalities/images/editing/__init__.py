@@ -1,1 +1,1 @@
-"""Taking a cue out of an image, or swapping it for that of another."""
+"""Taking an artefact out of an image, or swapping it for that of another."""

@@ -1,7 +1,7 @@
 """Edited images, in the form that a learner's models take them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -132,7 +132,11 @@ class ImageEditor:
         return np.array_split(rows, -(-len(rows) // most))
 
     def _read(self, rows: Array) -> Tensor:
-        return torch.tensor(self.images.at(rows, self.size)) / 255
+        images = self.images
+        if self.embedder:
+            # Another filter than the unedited images had would count as part of the effect.
+            images = replace(images, reader=self.embedder.backbone.resizing(images.reader))
+        return torch.tensor(images.at(rows, self.size)) / 255
 
     def _backgrounds(self, rows: Array) -> Tensor:
         return without_subjects(self._read(rows), self.masks_of(rows))

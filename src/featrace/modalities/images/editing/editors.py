@@ -1,8 +1,8 @@
-"""Taking a cue out of images, or giving each image the cue of another.
+"""Taking an artefact out of images, or giving each image the artefact of another.
 
-Editors work on float32 (N, 3, H, W) in 0..255. Each holds a bank of *donors*: the cue as it stood
-in a sample of the data. Shuffling gives each image a random donor's, whatever its class, so the cue
-stays as common as it was and no longer says anything. All fields are arrays, to fit in a run.
+Editors work on float32 (N, 3, H, W) in 0..255. Each holds a bank of *donors*: the artefact as it
+stood in a sample of the data. Shuffling gives each image a random donor's, whatever its class, so
+it stays as common as it was and no longer says anything. All fields are arrays, to fit in a run.
 """
 
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,7 @@ _LARGEST_FILLER = 2**24
 
 @dataclass(frozen=True, eq=False)
 class Additive:
-    """A cue that is a sum of templates (k, 3, H, W), with amounts that `readers` read off."""
+    """An artefact that is a sum of templates (k, 3, H, W), with amounts that `readers` read off."""
 
     templates: Array
     readers: Array
@@ -37,7 +37,7 @@ class Additive:
 
 @dataclass(frozen=True, eq=False)
 class Region:
-    """A cue within `mask`, which is wiped in every image so that no trace of it can be left.
+    """An artefact within `mask`, which is wiped in every image so that no trace of it can be left.
 
     A donor's `bank` (3, masked pixels) is laid over the wiped area, which shows through by `clear`.
     """
@@ -59,7 +59,7 @@ class Region:
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
-    """A cue in the strength of frequency `bands` (k, H, W), measured against that of `anchor`."""
+    """An artefact in the strength of frequency `bands` (k, H, W), against that of `anchor`."""
 
     bands: Array
     anchor: Array
@@ -86,7 +86,7 @@ _KINDS: dict[str, type[Editor]] = {
 
 
 def apply_editors(editors: Sequence[Editor], images: Array, donors: Array | None) -> Array:
-    """Remove the cue, or with `donors` (N,) in 0..DONORS, give each image that donor's."""
+    """Remove the artefact, or with `donors` (N,) in 0..DONORS, give each image that donor's."""
     images = images.astype(np.float32, copy=False)
     for editor in editors:
         images = editor.edit(images, donors)

@@ -17,7 +17,7 @@ MARGIN = np.ones((5, 5), np.uint8)
 class MovingMark:
     """Works on images of any size. The mark is filled in from around it.
 
-    So that the filling is no new cue, an image without the mark has a like place filled in too.
+    So that the filling says nothing, an image without the mark has a like place filled in too.
 
     weights, grids, threshold: the detector's. A stamp's `weights` are its template.
     shapes: (k, 2) the usual heights and widths of working copies, to undo the squashing.

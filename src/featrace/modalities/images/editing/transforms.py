@@ -35,7 +35,7 @@ def editing(editors: Sequence[Editor], size: int, shuffles: bool = True) -> Tran
         small = _resized(whole, (size, size))
         result = applied(fixed, small, donors)
         if small.shape != images.shape:
-            # Finer detail is kept, except where the cue itself is part of it.
+            # Finer detail is kept, except where the artefact itself is part of it.
             shape = (images.shape[2], images.shape[3])
             mask = _resized(torch.from_numpy(wiped)[None, None].to(small), shape) > 0
             shifted = (whole + _resized(result - small, shape)).clamp(0, 1)

@@ -1,4 +1,4 @@
-"""Maps of an image in which a cue with a fixed place stands out, by the family that they show."""
+"""Maps of an image in which an artefact with a fixed place stands out, by family."""
 
 import numpy as np
 

@@ -47,5 +47,5 @@ class Artefact:
         return self.looks == "artificial"
 
     @property
-    def carriers(self) -> Array:
+    def affected(self) -> Array:
         return self.scores > 0

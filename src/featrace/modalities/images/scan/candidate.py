@@ -57,7 +57,7 @@ class Candidate:
         return self.evidence.gap < CLEAR_GAP
 
     @cached_property
-    def carriers(self) -> Array:
+    def affected(self) -> Array:
         return self.scores > self.evidence.threshold
 
     def weighed(self, scores: Array, labels: Array) -> "Candidate":

@@ -1,4 +1,4 @@
-"""What a cue is, as data, and the one place where that becomes its name."""
+"""What an artefact is, as data, and the one place where that becomes its name."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -37,7 +37,7 @@ _PHRASES: dict[Kind, str] = {
 
 @dataclass(frozen=True)
 class Place:
-    """Where a class has the cue: first and last rows and columns, or cycles a pixel."""
+    """Where a class has the artefact: first and last rows and columns, or cycles a pixel."""
 
     label: int
     rows: tuple[int, int] | None = None

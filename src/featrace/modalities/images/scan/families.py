@@ -1,4 +1,4 @@
-"""The families of cue, and the traits by which the stages tell them apart."""
+"""The families of artefact, and the traits by which the stages tell them apart."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ class Family:
     """A family that is not listed here has none of these traits.
 
     located: it has a place, in each image or in its spectrum.
-    catch_all: many different cues move it.
+    catch_all: many different artefacts move it.
     clips: it sees nothing until an image reaches black or white.
     of_scenes: the scene itself could make it.
     of_processing: only processing makes it, even when a whole class has it.

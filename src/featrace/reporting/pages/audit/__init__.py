@@ -3,14 +3,16 @@
 from typing import Any
 
 from featrace.reporting import verdict
+from featrace.reporting.bundle import bundle
 from featrace.reporting.figures import png
 from featrace.reporting.pages.audit import accuracy, plots
 from featrace.reporting.pages.audit.album import Album
 from featrace.reporting.pages.audit.browser import browser_data
-from featrace.reporting.pages.audit.script import script
 from featrace.reporting.pages.audit.torchvision import TORCHVISION
 from featrace.reporting.samples import samples_context
 from featrace.runs.record import Run
+
+_SCRIPTS = ("dom", "samples", "csv", "outline", "viewer", "browser", "figures", "main")
 
 
 def context(run: Run) -> dict[str, Any]:
@@ -33,7 +35,7 @@ def context(run: Run) -> dict[str, Any]:
         "samples_view": None if samples is None else samples_context(samples),
         "knows_every_sample": "manifest" in run.tables,
         "data": browser_data(run, album),
-        "script": script(),
+        "script": bundle(*_SCRIPTS),
         "torchvision": TORCHVISION,
         "tables": run.tables.keys(),
         "arrays": run.arrays.keys(),

@@ -1,7 +1,7 @@
 """How a candidate's carriers differ in everything else.
 
-A cue falls on any picture of its class, and changes few things. A natural part of a class, such as
-another pose or another breed, is made of other pictures, and differs in nearly everything.
+An artefact falls on any picture of its class, and changes few things. A natural part of a class,
+such as another pose or breed, is made of other pictures, and differs in nearly everything.
 """
 
 from dataclasses import replace
@@ -36,8 +36,8 @@ class Surroundings:
         own = np.flatnonzero(self._labels == candidate.target)
         others = np.flatnonzero(np.isin(self._labels, candidate.reference))
         others = others[:: 1 + len(others) // _MOST_RIVALS]
-        marked, rest = own[candidate.carriers[own]], own[~candidate.carriers[own]]
-        # A cue on a whole class leaves only the other classes to compare it with.
+        marked, rest = own[candidate.affected[own]], own[~candidate.affected[own]]
+        # An artefact on a whole class leaves only the other classes to compare it with.
         alike, plain = (rest, rest) if len(rest) >= _LEAST_REST else (others, own)
         context = replace(
             candidate.context,

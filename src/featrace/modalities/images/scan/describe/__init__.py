@@ -1,1 +1,1 @@
-"""What a cue is, from its carriers beside other images, and the editor that fits it."""
+"""What an artefact is, from its carriers beside other images, and the editor that fits it."""

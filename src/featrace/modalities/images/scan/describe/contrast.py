@@ -1,4 +1,4 @@
-"""Carriers beside images without the cue: the comparison that shows what a cue is."""
+"""Carriers beside images without the artefact: the comparison that shows what an artefact is."""
 
 from dataclasses import dataclass, replace
 
@@ -15,13 +15,13 @@ _ENOUGH_IN_CLASS = 25
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """Rows with and without a `cue` whose carriers are known, and whose nature is not yet.
+    """Rows with and without a `artefact` whose carriers are known, and whose nature is not yet.
 
     alike: rows without it from the carriers' own class, if it has enough; only then is
     `controlled` true, and the subject of the pictures no part of the comparison.
     """
 
-    cue: Artefact
+    artefact: Artefact
     pixels: Array
     marked: Array
     unmarked: Array
@@ -33,8 +33,8 @@ class Contrast:
         """The same comparison in other `pixels`, which are those of the sorted `rows` alone."""
         parts = ("marked", "unmarked", "alike", "donors")
         indices = {part: np.searchsorted(rows, getattr(self, part)) for part in parts}
-        cue = replace(self.cue, scores=self.cue.scores[rows])
-        return Contrast(cue, pixels, controlled=self.controlled, **indices)
+        artefact = replace(self.artefact, scores=self.artefact.scores[rows])
+        return Contrast(artefact, pixels, controlled=self.controlled, **indices)
 
     def images(self, rows: Array) -> Array:
         most = max(_LEAST_IMAGES, _MOST_VALUES // self.pixels[0].size)
@@ -44,13 +44,13 @@ class Contrast:
         return np.asarray(self.pixels[self.donors], np.float32)
 
 
-def contrast(cue: Artefact, pixels: Array, labels: Array, rows: Array) -> Contrast:
+def contrast(artefact: Artefact, pixels: Array, labels: Array, rows: Array) -> Contrast:
     """`rows` come in random order, so that any leading part of a selection is a fair sample."""
-    own, carriers = labels[rows] == cue.target, cue.carriers
+    own, carriers = labels[rows] == artefact.target, artefact.affected
     unmarked, alike = rows[~carriers[rows]], rows[own & ~carriers[rows]]
     controlled = len(alike) >= _ENOUGH_IN_CLASS
     return Contrast(
-        cue=cue,
+        artefact=artefact,
         pixels=pixels,
         marked=rows[own & carriers[rows]],
         unmarked=unmarked,

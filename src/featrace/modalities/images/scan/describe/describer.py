@@ -1,4 +1,4 @@
-"""From a weighed candidate to a cue that can show and shuffle itself."""
+"""From a weighed candidate to an artefact that can show and shuffle itself."""
 
 from dataclasses import replace
 
@@ -32,37 +32,37 @@ class Describer:
         self.survey = survey
         self.rows = generator.permutation(survey.rows)
         self.labels = survey.labels[survey.confirm]
-        self._cues: dict[Candidate, Artefact] = {}
+        self._artefacts: dict[Candidate, Artefact] = {}
 
     def contrast(self, marker: Candidate, *without: Candidate) -> Contrast:
         """The marker's carriers and the rest, among the rows that carry none of `without`."""
         rows = self.rows
         for other in without:
-            rows = rows[~self._bare_cue(other).carriers[rows]]
-        return contrast(self._bare_cue(marker), self.survey.pixels, self.survey.labels, rows)
+            rows = rows[~self._bare_artefact(other).affected[rows]]
+        return contrast(self._bare_artefact(marker), self.survey.pixels, self.survey.labels, rows)
 
     def describe(self, marker: Candidate, *without: Candidate) -> Artefact:
         """As a processing of the whole image."""
         sample = self.contrast(marker, *without)
-        cue = describe_processing(sample, self.survey)
-        if cue.family is RESAMPLING or cue.description.subject == UNNAMED:
-            return describe_wave(sample) or cue
-        return cue
+        artefact = describe_processing(sample, self.survey)
+        if artefact.family is RESAMPLING or artefact.description.subject == UNNAMED:
+            return describe_wave(sample) or artefact
+        return artefact
 
     def as_presence(self, marker: Candidate, *without: Candidate) -> Artefact:
-        """Of two classes that differ wholly, the one with the blur or the noise has the cue."""
-        cue, scorer = self.describe(marker, *without), marker.scorer
+        """Of two classes that differ wholly, it is the blurred or noisy one that is affected."""
+        artefact, scorer = self.describe(marker, *without), marker.scorer
         whole = self.survey.n_classes == 2 and marker.evidence.share > WHOLE_CLASS
         if not whole or not isinstance(scorer, Blend):
-            return cue
+            return artefact
         opposite = replace(
             marker, target=1 - marker.target, scorer=replace(scorer, weights=-scorer.weights)
         )
         opposite = self.survey.weigh(opposite, -marker.scores)
         if opposite.evidence.share <= WHOLE_CLASS:
-            return cue
+            return artefact
         fits = {own: closest_edit(self.contrast(own), self.survey)[1] for own in (marker, opposite)}
-        return cue if fits[marker] >= fits[opposite] else self.describe(opposite)
+        return artefact if fits[marker] >= fits[opposite] else self.describe(opposite)
 
     def locate(self, seen_by: Candidate, marker: Candidate) -> Artefact | None:
         """The wave or the mark that `seen_by` saw, if it proves to be one."""
@@ -82,15 +82,15 @@ class Describer:
             return describe_region(self.contrast(marker), support)
         return None
 
-    def marked_by(self, cue: Artefact, marker: Candidate) -> Artefact:
-        """`cue`, with the carriers that `marker` tells."""
-        bare = self._bare_cue(marker)
-        return replace(cue, target=bare.target, scores=bare.scores, evidence=bare.evidence)
+    def marked_by(self, artefact: Artefact, marker: Candidate) -> Artefact:
+        """`artefact`, with the carriers that `marker` tells."""
+        bare = self._bare_artefact(marker)
+        return replace(artefact, target=bare.target, scores=bare.scores, evidence=bare.evidence)
 
-    def _bare_cue(self, marker: Candidate) -> Artefact:
-        if marker not in self._cues:
+    def _bare_artefact(self, marker: Candidate) -> Artefact:
+        if marker not in self._artefacts:
             threshold = marker.evidence.threshold
-            self._cues[marker] = Artefact(
+            self._artefacts[marker] = Artefact(
                 description=marker.description,
                 family=marker.family,
                 looks="artificial",
@@ -99,14 +99,14 @@ class Describer:
                 evidence=marker.evidence,
                 probability=marker.probability,
             )
-        return self._cues[marker]
+        return self._artefacts[marker]
 
     def _for_a_wave(self, marker: Candidate) -> Contrast:
         if marker.has_gap:
             return self.contrast(marker)
         # Images picked for their power at a frequency would show a peak there by that alone.
         labels = self.survey.labels
-        whole_class = replace(self._bare_cue(marker), scores=labels == marker.target)
+        whole_class = replace(self._bare_artefact(marker), scores=labels == marker.target)
         rows = self.rows[np.isin(labels[self.rows], [marker.target, *marker.reference])]
         return contrast(whole_class, self.survey.pixels, labels, rows)
 
@@ -117,15 +117,15 @@ class Describer:
         sample = self._for_a_wave(marker) if wave else self.contrast(marker)
         sample = sample.seen_in(survey.looks.centres, survey.rows)
         if wave:
-            cue = describe_wave(sample)
+            artefact = describe_wave(sample)
         else:
-            cue = describe_pattern(sample, seen_by.support, survey.is_aligned)
+            artefact = describe_pattern(sample, seen_by.support, survey.is_aligned)
         # A mark that happens to lie there is better found, and boxed, as one that may lie anywhere.
-        if cue is None or not (wave or cue.description.kind == "overlay"):
+        if artefact is None or not (wave or artefact.description.kind == "overlay"):
             return None
-        description = replace(cue.description, places=(), view="centre")
+        description = replace(artefact.description, places=(), view="centre")
         return replace(
-            self.marked_by(cue, marker), description=description, editors=(), template=None
+            self.marked_by(artefact, marker), description=description, editors=(), template=None
         )
 
     def _with_other_parts(self, support: Array, marker: Candidate) -> Array:
@@ -137,7 +137,7 @@ class Describer:
                 or self.survey.reads_the_files(other)
             ):
                 continue
-            same = agreement(other.scores, marker.carriers) > _SAME_MARK
+            same = agreement(other.scores, marker.affected) > _SAME_MARK
             trusted = other.flagged or not self.survey.is_aligned
             if same and trusted and (not other.support.all() or support.all()):
                 support = support | other.support

@@ -1,4 +1,4 @@
-"""Cues with a fixed place in the image: what they look like, and their editors."""
+"""Artefacts with a fixed place in the image: what they look like, and their editors."""
 
 from dataclasses import replace
 
@@ -89,7 +89,7 @@ def describe_pattern(sample: Contrast, seed: Array, aligned: bool) -> Artefact |
         and not covered[inset:-inset, inset:-inset].any()
     ):
         kind = "edge_mark"
-    place = Place(sample.cue.target, (top, bottom), (left, right))
+    place = Place(sample.artefact.target, (top, bottom), (left, right))
     return _pattern(sample, Description(kind, places=(place,)), editor, template)
 
 
@@ -97,7 +97,7 @@ def _pattern(
     sample: Contrast, description: Description, editor: Editor, template: Array
 ) -> Artefact:
     return replace(
-        sample.cue,
+        sample.artefact,
         description=description,
         family=PATTERN,
         editors=(editor,),
@@ -110,19 +110,19 @@ def describe_hidden_mark(sample: Contrast) -> Artefact | None:
     """A mark that the subjects outshone between classes, if it alone tells the carriers."""
     if not sample.controlled:
         return None
-    cue = describe_pattern(sample, np.ones(sample.pixels.shape[2:], bool), aligned=True)
-    if cue is None or not cue.description.places or cue.template is None:
+    artefact = describe_pattern(sample, np.ones(sample.pixels.shape[2:], bool), aligned=True)
+    if artefact is None or not artefact.description.places or artefact.template is None:
         return None
-    reader = high_pass(high_pass(cue.template)).ravel()
+    reader = high_pass(high_pass(artefact.template)).ravel()
     amounts = (flat(sample.images(rows)) @ reader for rows in (sample.marked, sample.alike))
-    return cue if auroc(*amounts) > 0.99 else None
+    return artefact if auroc(*amounts) > 0.99 else None
 
 
 def describe_region(sample: Contrast, support: Array) -> Artefact:
     """A place that is busier or flatter in carriers, with different content in each."""
-    place = Place(sample.cue.target, *_bounds(support.astype(float)))
+    place = Place(sample.artefact.target, *_bounds(support.astype(float)))
     return replace(
-        sample.cue,
+        sample.artefact,
         description=Description("changing_mark", places=(place,)),
         family=REGION,
         editors=(_region(support, support, sample),) if can_fill(support) else (),
@@ -145,7 +145,7 @@ def additive(templates: Array, sample: Contrast) -> Additive:
 def _region(mask: Array, opaque: Array, sample: Contrast) -> Region:
     rim, filler = harmonic_filler(mask)
     donors = sample.donor_images()
-    clear = ~(sample.cue.carriers[sample.donors][:, None, None] & opaque[mask])
+    clear = ~(sample.artefact.affected[sample.donors][:, None, None] & opaque[mask])
     bank = donors[..., mask] - clear * (donors[..., rim] @ filler)
     return Region(mask, rim, filler, bank, clear)
 

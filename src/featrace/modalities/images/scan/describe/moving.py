@@ -38,10 +38,10 @@ def describe_moving_mark(
         not isinstance(detector, Stamp) and _is_everywhere(sample, survey)
     ):
         return None
-    cue = sample.cue
-    boxes = np.full((len(cue.scores), 4), np.nan)
+    artefact = sample.artefact
+    boxes = np.full((len(artefact.scores), 4), np.nan)
     shown, cutouts = sample.marked[:_CUTOUTS], {}
-    for row in np.flatnonzero(cue.carriers).tolist():
+    for row in np.flatnonzero(artefact.affected).tolist():
         mask = detector.locate(copy := survey.copy_of(row), threshold)[1]
         left, top, width, height = cv2.boundingRect(mask.astype(np.uint8))
         boxes[row] = np.divide(
@@ -51,7 +51,7 @@ def describe_moving_mark(
             cutouts[row] = cut_out(copy, mask)
     if not cutouts:
         return None
-    donors = np.where(cue.carriers[sample.donors], np.arange(DONORS) % len(cutouts), -1)
+    donors = np.where(artefact.affected[sample.donors], np.arange(DONORS) % len(cutouts), -1)
     editor = MovingMark(
         weights=detector.template if isinstance(detector, Stamp) else detector.weights,
         grids=np.array(survey.viewer.grids),
@@ -62,8 +62,8 @@ def describe_moving_mark(
         bank=donors,
     )
     return replace(
-        cue,
-        description=_description(boxes[sample.marked], cue.target, sample.pixels.shape[2]),
+        artefact,
+        description=_description(boxes[sample.marked], artefact.target, sample.pixels.shape[2]),
         family=MARK,
         editors=(editor,),
         picture=_picture(editor, survey.copy_of(shown[0]).shape),
@@ -71,9 +71,9 @@ def describe_moving_mark(
     )
 
 
-def finds_its_marks(cue: Artefact, images: Pixels) -> bool:
+def finds_its_marks(artefact: Artefact, images: Pixels) -> bool:
     """Whether its editor can still find the mark in some carriers (N, 3, H, W) of another size."""
-    editors = [editor for editor in cue.editors if isinstance(editor, MovingMark)]
+    editors = [editor for editor in artefact.editors if isinstance(editor, MovingMark)]
     found = [
         editor.find(np.ascontiguousarray(image.transpose(1, 2, 0)))[0] > editor.threshold
         for editor in editors
@@ -82,12 +82,12 @@ def finds_its_marks(cue: Artefact, images: Pixels) -> bool:
     return not found or bool(np.mean(found) >= _MOSTLY)
 
 
-def outlasts_shrinking(cue: Artefact, copies: list[Pixels], side: int) -> bool:
+def outlasts_shrinking(artefact: Artefact, copies: list[Pixels], side: int) -> bool:
     """Whether taking the mark out of some carriers makes a difference once they are shrunk."""
     changes = []
     for copy in copies:
         image = copy.transpose(2, 0, 1)[None].astype(np.float32)
-        change = (apply_editors(cue.editors, image, None) - image)[0].transpose(1, 2, 0)
+        change = (apply_editors(artefact.editors, image, None) - image)[0].transpose(1, 2, 0)
         changes.append(np.abs(cv2.resize(change, (side, side), interpolation=cv2.INTER_AREA)).max())
     return bool(np.median(changes) > _VISIBLE)
 

@@ -1,7 +1,7 @@
 """The name of a processing, found by planting it.
 
-Each known edit is tried on a few of the set's own images that lack the cue. The name is that of
-the edit that moves the statistics as the cue does, if any comes close.
+Each known edit is tried on a few of the set's own images that lack the artefact. The name is
+that of the edit that moves the statistics as the artefact does, if any comes close.
 """
 
 import numpy as np
@@ -24,7 +24,7 @@ _LARGEST_MOVE = 4
 
 
 def closest_edit(sample: Contrast, survey: Survey) -> tuple[Edit, float]:
-    """The edit that moves the statistics most nearly as the cue does, and their cosine."""
+    """The edit that moves the statistics most nearly as the artefact does, and their cosine."""
     marked, alike = (survey.table(rows[:_MOST_ROWS]) for rows in (sample.marked, sample.alike))
     viewer = survey.viewer
     trial = _Trial(viewer, sample.alike[: np.clip(_PIXELS // viewer.crop_side**2, *_IMAGES)])

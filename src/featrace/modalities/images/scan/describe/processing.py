@@ -1,4 +1,4 @@
-"""Cues that change a whole image: their name, and an editor if one works."""
+"""Artefacts that change a whole image: their name, and an editor if one works."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -29,9 +29,9 @@ from featrace.modalities.images.scan.propose.statistics import Blend
 from featrace.stats.association import auroc
 
 UNNAMED = "processed differently"
-# The cosine between a cue and the closest known edit, below which no name is earned.
+# The cosine between an artefact and the closest known edit, below which no name is earned.
 _LEAST_LIKENESS = 0.55
-# The AUROC of a statistic that shows a cue plainly.
+# The AUROC of a statistic that shows an artefact plainly.
 _PLAIN = 0.85
 _MOST_ROWS, _MOST_SHUFFLED = 400, 100
 _OF_THE_GRAIN = ("sharpness", "noise")
@@ -53,7 +53,7 @@ def describe_processing(sample: Contrast, survey: Survey) -> Artefact:
     if editors and not _hides(editors, sample, (strength > _PLAIN) | lead):
         editors = ()
     return replace(
-        sample.cue,
+        sample.artefact,
         description=Description("processed", name),
         family=family,
         editors=editors,

@@ -21,21 +21,24 @@ _NATURAL = {COLOUR: "overall colour", SHARPNESS: "sharpness", TONE: "brightness 
 _LEAST_NATURAL_EFFECT = 0.1
 _NEAREST_MISSES = 3
 _WIDE_GAP, _GAP_IF_APART, _MOST_OF_A_CLASS = 0.15, 0.5, 0.7
-# How closely a statistic may follow a cue: within its class, and across classes.
+# How closely a statistic may follow an artefact: within its class, and across classes.
 _MOVED_WITHIN, _MOVED_ACROSS = 0.25, 0.6
 _LEAST_MIX = 0.05
 
 
-def unflagged_cues(describer: Describer, flagged: list[Artefact]) -> Iterator[Artefact]:
+def unflagged_artefacts(describer: Describer, flagged: list[Artefact]) -> Iterator[Artefact]:
     rest = [
         candidate
         for candidate in describer.survey.candidates
-        if not candidate.flagged and not any(_moves(describer, cue, candidate) for cue in flagged)
+        if not candidate.flagged
+        and not any(_moves(describer, artefact, candidate) for artefact in flagged)
     ]
-    open_cue = None if flagged else _near_miss(describer, rest) or _whole_class(describer, rest)
-    if open_cue:
-        yield open_cue
-    yield from _natural(describer, rest, [open_cue] if open_cue else flagged)
+    open_artefact = (
+        None if flagged else _near_miss(describer, rest) or _whole_class(describer, rest)
+    )
+    if open_artefact:
+        yield open_artefact
+    yield from _natural(describer, rest, [open_artefact] if open_artefact else flagged)
 
 
 def _near_miss(describer: Describer, rest: list[Candidate]) -> Artefact | None:
@@ -44,9 +47,9 @@ def _near_miss(describer: Describer, rest: list[Candidate]) -> Artefact | None:
         located = describer.locate(candidate, candidate)
         if located is not None or not needs_a_place(candidate):
             doubt: Doubt = "subject" if _parts_classes(candidate) else "evidence"
-            cue = located or describer.as_presence(candidate)
+            artefact = located or describer.as_presence(candidate)
             return replace(
-                cue, looks="undetermined", doubt=doubt, probability=candidate.probability
+                artefact, looks="undetermined", doubt=doubt, probability=candidate.probability
             )
     return None
 
@@ -57,8 +60,8 @@ def _whole_class(describer: Describer, rest: list[Candidate]) -> Artefact | None
     if not apart:
         return None
     best = min(apart, key=lambda own: own.evidence.gap)
-    cue = describer.as_presence(best)
-    return replace(cue, looks="undetermined", doubt="subject", probability=best.probability)
+    artefact = describer.as_presence(best)
+    return replace(artefact, looks="undetermined", doubt="subject", probability=best.probability)
 
 
 def _parts_classes(candidate: Candidate) -> bool:
@@ -72,7 +75,7 @@ def _parts_classes(candidate: Candidate) -> bool:
 def _natural(
     describer: Describer, rest: list[Candidate], reported: list[Artefact]
 ) -> Iterator[Artefact]:
-    taken = {COLOUR if cue.family is CAST else cue.family for cue in reported}
+    taken = {COLOUR if artefact.family is CAST else artefact.family for artefact in reported}
     if np.median(describer.survey.looks.table[:, columns()[1] == "greyness"]) > 0:
         taken.add(COLOUR)
     for family, name in _NATURAL.items():
@@ -85,7 +88,7 @@ def _natural(
         sample = describer.contrast(replace(best, evidence=halved))
         if len(sample.marked):
             yield replace(
-                sample.cue,
+                sample.artefact,
                 description=Description("named", name),
                 looks="natural",
                 editors=editors_for(family, sample),
@@ -94,9 +97,9 @@ def _natural(
             )
 
 
-def _moves(describer: Describer, cue: Artefact, candidate: Candidate) -> bool:
-    """Whether the candidate's statistic is moved by the cue."""
-    carriers, own = cue.carriers[describer.survey.confirm], describer.labels == cue.target
+def _moves(describer: Describer, artefact: Artefact, candidate: Candidate) -> bool:
+    """Whether the candidate's statistic is moved by the artefact."""
+    carriers, own = artefact.affected[describer.survey.confirm], describer.labels == artefact.target
     if _LEAST_MIX < carriers[own].mean() < 1 - _LEAST_MIX:
         return abs(agreement(candidate.scores[own], carriers[own])) > _MOVED_WITHIN
     return abs(agreement(candidate.scores, carriers)) > _MOVED_ACROSS

@@ -1,4 +1,4 @@
-"""Cues with a fixed frequency: which one, and the editor that takes the wave out in any phase."""
+"""Artefacts with a fixed frequency: which one, and an editor for the wave in any phase."""
 
 from dataclasses import replace
 
@@ -53,9 +53,9 @@ def describe_wave(sample: Contrast) -> Artefact | None:
     templates = (waves[:, None, None] * np.eye(3)[..., None, None]).reshape(-1, 3, height, width)
     down, across = frequencies[0]
     period = 1 / float(np.hypot(down, across))
-    place = Place(sample.cue.target, frequency=(round(down, 4), round(across, 4)))
+    place = Place(sample.artefact.target, frequency=(round(down, 4), round(across, 4)))
     return replace(
-        sample.cue,
+        sample.artefact,
         description=Description("stripes", value=f"{period:.1f}", places=(place,)),
         family=FREQUENCY,
         editors=(additive(templates, sample),),

@@ -16,7 +16,7 @@ from featrace.arrays import Array
 
 _FITTED = json.loads(resources.files(__package__).joinpath("weights.json").read_text("utf-8"))
 WEIGHTS: dict[str, float] = _FITTED["weights"]
-# From this probability a cue is flagged, and from the second it is an open question.
+# From this probability an artefact is flagged, and from the second it is an open question.
 FLAGGED: float = _FITTED["flagged_from"]
 DOUBTFUL = FLAGGED / 2
 
@@ -33,7 +33,7 @@ def terms(rows: Mapping[str, Array]) -> dict[str, Array]:
     pattern, wave, stamp, ink = (
         family == name for name in ("pattern", "frequency", "stamp", "mark")
     )
-    # Nothing cancels the subject where all of a class has the cue, or the rest scores high too.
+    # Nothing cancels the subject where all of a class is affected, or the rest scores high too.
     whole = np.maximum((rows["share"] - 0.85) / 0.1, rows["rest"] - 1.2).clip(0, 1)
     effect, aligned = np.clip(rows["effect"], 0, 3), np.clip(rows["alignment"] / 0.5, 0, 1)
     content = 5 * np.clip(rows["content"], 0, 0.6) * ~np.isin(family, _CHANGE_THE_LAYOUT)
@@ -78,7 +78,7 @@ def log_odds(rows: Mapping[str, Array], weights: Mapping[str, float]) -> Array:
 
 
 def probabilities(rows: Mapping[str, Array]) -> Array:
-    """A score that is no commoner in its class than elsewhere is no cue, however it looks."""
+    """A score that is no commoner in its class than elsewhere is no artefact, however it looks."""
     return np.asarray(special.expit(log_odds(rows, WEIGHTS)) * (rows["excess"] > 0))
 
 

@@ -47,7 +47,7 @@ class Shape(NamedTuple):
 
     inner_gap: within the class. outer_gap: among its scores and the other classes' together.
     clarity: the share of the class's variance that a cut in two explains.
-    shift: the class's d' as a whole. rest: the same for its part without the cue, unsigned.
+    shift: the class's d' as a whole. rest: the same for its part without the artefact, unsigned.
     size: the number of its images that were weighed.
     """
 

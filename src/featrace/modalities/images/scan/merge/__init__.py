@@ -1,1 +1,1 @@
-"""One cue for the many candidates that it sets off."""
+"""One artefact for the many candidates that it sets off."""

@@ -1,4 +1,4 @@
-"""From the many flagged candidates that one cue sets off to one match for each cue."""
+"""From the many flagged candidates that one artefact sets off to one match for each artefact."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -23,11 +23,11 @@ _SHARP = 0.25
 
 @dataclass(eq=False)
 class Match:
-    """`seen_by` says what the cue is; `marker` is the candidate that tells its carriers best."""
+    """`seen_by` says what the artefact is; `marker` best tells which images have it."""
 
     seen_by: Candidate
     marker: Candidate
-    # The cue, if it proved to be a wave or a mark.
+    # The artefact, if it proved to be a wave or a mark.
     located: Artefact | None = None
     # Matches whose carriers the marker cannot tell from this one's.
     apart_from: tuple["Match", ...] = ()
@@ -45,7 +45,7 @@ def merge(
         for candidate in flagged:
             if candidate.family is family and not _is_absence(candidate):
                 _add_located(matches, candidate, flagged, labels, locate)
-    # A catch-all sees the carriers of two cues as one set, so those that cover a match wait.
+    # A catch-all sees the carriers of two artefacts as one set, so those that cover a match wait.
     general = [d for d in flagged if not needs_a_place(d)]
     for last_pass in (False, True):
         for candidate in general:
@@ -57,7 +57,7 @@ def merge(
             if not covered or (len(covered) == 1 and _is_whole(covered[0], candidate, labels)):
                 matches.append(Match(candidate, candidate, apart_from=tuple(covered)))
             elif len(covered) == 1 and (candidate.has_gap or not covered[0].marker.has_gap):
-                # The earlier statistic caught only the plainest carriers of this same cue.
+                # The earlier statistic caught only the plainest carriers of this same artefact.
                 covered[0].marker = candidate
     return matches
 
@@ -78,17 +78,17 @@ def needs_a_place(candidate: Candidate) -> bool:
 
 
 def _is_absence(candidate: Candidate) -> bool:
-    """A class that has all of something, of which the others have much, only lacks their cue."""
+    """A class that has all of something, of which the others have much, only lacks theirs."""
     return candidate.evidence.other_share > 1.08 - candidate.evidence.share
 
 
 def _is_whole(match: Match, wider: Candidate, labels: Array) -> bool:
-    """Whether a match has all of its cue's carriers, so that `wider` sees another cue too."""
+    """Whether a match has all of its artefact's images, so that `wider` sees another one too."""
     if match.located is not None:
         return True
     marker = match.marker
-    own = (labels == marker.target) & ~marker.carriers
-    extra, rest = marker.scores[own & wider.carriers], marker.scores[own & ~wider.carriers]
+    own = (labels == marker.target) & ~marker.affected
+    extra, rest = marker.scores[own & wider.affected], marker.scores[own & ~wider.affected]
     if marker.family.clips or not marker.has_gap or min(len(extra), len(rest)) < 10:
         return False
     return bool(auroc(extra, rest) < 0.65)
@@ -112,19 +112,19 @@ def _add_located(
     explained = not _unexplained(candidate, matches, labels)
     if explained and not (compact and family is not REGION):
         return
-    cue = locate(candidate, marker)
-    if cue is None or (explained and not cue.description.places):
+    artefact = locate(candidate, marker)
+    if artefact is None or (explained and not artefact.description.places):
         return
     taken = [(m.located.description, m.marker.target) for m in matches if m.located]
-    if (cue.description, marker.target) not in taken:
-        matches.append(Match(candidate, marker, cue))
+    if (artefact.description, marker.target) not in taken:
+        matches.append(Match(candidate, marker, artefact))
 
 
 def _best_marker(candidate: Candidate, flagged: list[Candidate]) -> Candidate | None:
-    """What tells this cue's carriers best. None if it is a side effect of a cue seen better."""
+    """What best tells the affected images. None for a side effect of an artefact seen better."""
     evidence = candidate.evidence
     clearer = [d for d in flagged if d.has_gap and d.evidence.gap < evidence.gap / 2]
-    agreeing = {d: agreement(d.carriers, candidate.carriers) for d in clearer if not _is_absence(d)}
+    agreeing = {d: agreement(d.affected, candidate.affected) for d in clearer if not _is_absence(d)}
     if evidence.gap < _SHARP or not agreeing:
         return candidate
     closest = max(agreeing, key=agreeing.__getitem__)
@@ -138,7 +138,7 @@ def _best_marker(candidate: Candidate, flagged: list[Candidate]) -> Candidate | 
 
 def _repeats(candidate: Candidate, marker: Candidate, match: Match) -> bool:
     new, old = candidate, match.seen_by
-    closeness = agreement(marker.carriers, match.marker.carriers)
+    closeness = agreement(marker.affected, match.marker.affected)
     if new.family != old.family:
         # A wave in a fixed phase is a pattern too, but not a small one.
         template = match.located.template if match.located else None
@@ -149,24 +149,24 @@ def _repeats(candidate: Candidate, marker: Candidate, match: Match) -> bool:
 
 
 def _unexplained(candidate: Candidate, matches: list[Match], labels: Array) -> bool:
-    """Whether it is still flagged among the images that carry none of the cues found so far."""
+    """Whether it is still flagged among the images that no earlier match affects."""
     if not matches:
         return True
     own = labels == candidate.target
-    closeness = [agreement(candidate.carriers, m.marker.carriers) for m in matches]
+    closeness = [agreement(candidate.affected, m.marker.affected) for m in matches]
     if np.abs(closeness).max() > _SAME and not _independent(candidate, matches, own):
         return False
-    rest = ~np.any([match.marker.carriers for match in matches], axis=0)
+    rest = ~np.any([match.marker.affected for match in matches], axis=0)
     return candidate.weighed(candidate.scores[rest], labels[rest]).flagged
 
 
 def _independent(candidate: Candidate, matches: list[Match], own: Array) -> bool:
     """Whether, within its class, it has carriers of its own that the others say nothing about."""
-    others = [match.marker.carriers[own] for match in matches]
-    varies = 0.03 < candidate.carriers[own].mean() < 0.97
-    return varies and all(abs(agreement(candidate.carriers[own], c)) < _RELATED for c in others)
+    others = [match.marker.affected[own] for match in matches]
+    varies = 0.03 < candidate.affected[own].mean() < 0.97
+    return varies and all(abs(agreement(candidate.affected[own], c)) < _RELATED for c in others)
 
 
 def _covers(candidate: Candidate, match: Match, labels: Array) -> bool:
-    earlier = match.marker.carriers & (labels == match.marker.target)
-    return bool(candidate.carriers[earlier].mean() > 0.9)
+    earlier = match.marker.affected & (labels == match.marker.target)
+    return bool(candidate.affected[earlier].mean() > 0.9)

@@ -1,4 +1,4 @@
-"""One mark that stands in a different place in each class is one cue."""
+"""One mark that stands in a different place in each class is one artefact."""
 
 from dataclasses import replace
 
@@ -13,16 +13,16 @@ from featrace.stats.association import agreement
 _ALIKE = 0.45
 
 
-def join_twins(cues: list[Artefact], rows: Array) -> list[Artefact]:
+def join_twins(artefacts: list[Artefact], rows: Array) -> list[Artefact]:
     """Twins are judged on `rows`."""
     joined: list[Artefact] = []
-    for cue in cues:
+    for artefact in artefacts:
         for index, earlier in enumerate(joined):
-            if _likeness(earlier, cue, rows) > _ALIKE:
-                joined[index] = _both(earlier, cue)
+            if _likeness(earlier, artefact, rows) > _ALIKE:
+                joined[index] = _both(earlier, artefact)
                 break
         else:
-            joined.append(cue)
+            joined.append(artefact)
     return joined
 
 
@@ -31,7 +31,7 @@ def _likeness(earlier: Artefact, later: Artefact, rows: Array) -> float:
     first, second, places = earlier.template, later.template, earlier.description.places
     if first is None or second is None or not (places and later.description.places):
         return 0.0
-    if agreement(earlier.carriers[rows], later.carriers[rows]) > 0:
+    if agreement(earlier.affected[rows], later.affected[rows]) > 0:
         return 0.0
     match = signal.fftconvolve(first, second[:, ::-1, ::-1], axes=(1, 2)).sum(axis=0).max()
     one_place = np.linalg.norm(first) / np.sqrt(len(places))

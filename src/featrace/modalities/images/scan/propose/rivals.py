@@ -11,6 +11,6 @@ def class_means(values: Array, labels: Array, n_classes: int) -> Array:
 
 
 def lower_half(class_means: Array, target: int) -> Array:
-    """The other classes that score lowest, so that a cue on several classes still stands out."""
+    """The other classes that score lowest, so that an artefact on several still stands out."""
     others = np.flatnonzero((np.arange(len(class_means)) != target) & ~np.isnan(class_means))
     return np.asarray(others[np.argsort(class_means[others])][: (len(others) + 1) // 2])

@@ -1,8 +1,9 @@
 """Directions that part a class in two, so that one part is like the other classes.
 
-A cue on part of a class does this, and the subject then cancels out. The search is discriminative
-clustering (Bach and Harchaoui 2007): guess the carriers, fit a ridge regression to the guess, cut
-its predictions in two, and repeat. Predictions are leave-one-out, so no guess confirms itself.
+An artefact on part of a class does this, and the subject then cancels out. The search is
+discriminative clustering (Bach and Harchaoui 2007): guess the affected images, fit a ridge
+regression to the guess, cut its predictions in two, and repeat.
+Predictions are leave-one-out, so no guess confirms itself.
 """
 
 import numpy as np

@@ -96,7 +96,7 @@ def _groups() -> list[tuple[Family, Array]]:
 
 
 def _discriminant(own: Array, others: Array) -> Array | None:
-    """Fisher's direction, refitted to the images that stand out: a cue may be on only a few."""
+    """Fisher's direction, refitted to the images that stand out: only a few may be affected."""
     offsets, centred = own - others.mean(axis=0), others - others.mean(axis=0)
     covariance = centred.T @ centred / len(others)
     # The class's own spread keeps a statistic that is constant elsewhere from taking over.
