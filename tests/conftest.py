@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shutil
 import tarfile
 from pathlib import Path
@@ -7,7 +8,9 @@ from pathlib import Path
 # Tests run in two processes; more threads than cores would only slow them.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import numpy as np
 import pytest
+import torch
 from filelock import FileLock
 from hypothesis import HealthCheck, settings
 from typer.testing import CliRunner
@@ -21,6 +24,14 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    """Draws from the global generators, as torchvision's are, depend on no earlier test."""
+    random.seed(0)
+    np.random.seed(0)  # noqa: NPY002
+    torch.manual_seed(0)
 
 
 @pytest.fixture(scope="session")
