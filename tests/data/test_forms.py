@@ -229,12 +229,14 @@ def test_a_streamed_or_shuffled_dataset(tmp_path):
 
 
 def test_a_random_transform_is_drawn_once():
+    generator = np.random.default_rng(0)
+
     class Noisy:
         def __len__(self):
             return 4
 
         def __getitem__(self, index):
-            image = np.random.default_rng().normal(size=(3, 16, 16))
+            image = generator.normal(size=(3, 16, 16))
             return {"id": index, "pixel_values": image, "label": index % 2}
 
     train = read(Noisy()).train

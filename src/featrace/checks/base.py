@@ -49,6 +49,22 @@ class Namer(Protocol):
         """Cosines (rows, phrases), of whole samples or their backgrounds. None: no such model."""
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PartialInput:
+    """`features` (rows, features) of a part of the samples that should not tell their class.
+
+    words, sees: complete "can be told from ... alone" and "a classifier that sees only ...".
+    may_be_subject: in these data it may rightly tell. visible: whether a model's input holds it.
+    """
+
+    name: str
+    words: str
+    sees: str
+    features: Array
+    may_be_subject: bool = False
+    visible: bool = True
+
+
 class Samples(Protocol):
     """What a check can ask of the modality."""
 
@@ -59,6 +75,11 @@ class Samples(Protocol):
         """None unless these rows have subjects, and the encoder can find them."""
 
     def namer(self) -> Namer | None: ...
+
+    def partial_inputs(self, rows: Array) -> list[PartialInput]: ...
+
+    def sketch(self) -> Array:
+        """(N, features): the embeddings, or else something cruder by which samples look alike."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +114,7 @@ class CheckResult:
     examined: what it looked at, in the words of its issues' `needs`.
     too_small: the classes that it had to leave out. They make the audit incomplete.
     tables: saved in the run under their names.
+    baselines: the balanced accuracy from each part of the input that should not tell.
     """
 
     status: Status
@@ -102,6 +124,7 @@ class CheckResult:
     too_small: tuple[int, ...] = ()
     tables: Mapping[str, pd.DataFrame] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    baselines: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def ran(
@@ -112,9 +135,10 @@ class CheckResult:
         too_small: Iterable[int] = (),
         tables: Mapping[str, pd.DataFrame] | None = None,
         notes: Iterable[str] = (),
+        baselines: Mapping[str, float] | None = None,
     ) -> "CheckResult":
         found, seen, small = tuple(issues), tuple(examined), tuple(too_small)
-        return cls("ran", "", found, seen, small, tables or {}, tuple(notes))
+        return cls("ran", "", found, seen, small, tables or {}, tuple(notes), baselines or {})
 
     @classmethod
     def skipped(cls, reason: str) -> "CheckResult":

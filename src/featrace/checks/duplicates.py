@@ -12,7 +12,7 @@ from featrace.data.dataset import TRAIN, Dataset
 from featrace.data.duplicates import Duplicates, leaked_from
 from featrace.data.wording import counted
 from featrace.issues.issue import NEVER, Issue, Scale, Statement, scores_on, spread
-from featrace.issues.words import joined, percent, quoted
+from featrace.issues.words import class_list, joined, percent, quoted
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class Repeats(Check):
                 "--split-by."
             )
         issues = [*_under_two_labels(dataset, duplicates), *_repeated(dataset, duplicates)]
+        # Blank samples repeat each other, and no label would be right for them.
+        blank = [own.affected for own in context.issues if own.kind == "outliers"]
+        issues = [one for one in issues if not any(own[one.affected].all() for own in blank)]
+        issues += _twins(dataset, duplicates)
         tables = {"duplicates": _table(dataset, duplicates)}
         return CheckResult.ran(issues, tables=tables, notes=notes)
 
@@ -76,6 +80,33 @@ def _under_two_labels(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issu
         scores=scores_on(rows, len(dataset), duplicates.best_matches()[1][rows]),
         evidence=statement,
         scale=Scale(_LIMITS.many_conflicts, NEVER),
+    )
+
+
+def _twins(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issue]:
+    if not len(duplicates.twins.first):
+        return
+    pairs = np.c_[duplicates.twins.first, duplicates.twins.second]
+    pairs = np.take_along_axis(pairs, dataset.labels[pairs].argsort(axis=1), axis=1)
+    rows, noun = np.unique(pairs), dataset.noun
+    classes = np.unique(dataset.labels[rows]).tolist()
+    statement = Statement(
+        title=f"{class_list(classes, dataset)} are the same {noun}s, with and without an edit",
+        details=(
+            f"At least {len(rows):,} {noun}s have a twin under another label. The audit keeps "
+            "twins on one side of its own split."
+        ),
+        cost=f"The edit is the class. A model learns it, and may fail on {noun}s made otherwise.",
+        action=f"Unless this very edit is the task, test on real {noun}s of each class.",
+        pairs=pairs[spread(np.arange(len(pairs)))],
+    )
+    yield Issue(
+        kind="confounded",
+        key=("twins",),
+        scores=scores_on(rows, len(dataset)),
+        evidence=statement,
+        classes=tuple(classes),
+        scale=Scale(0, NEVER),
     )
 
 

@@ -13,6 +13,8 @@ from featrace.data.metadata import as_text
 
 # What a column says of a sample, as far as its name tells.
 SOURCE, INDIVIDUAL, OTHER = "source", "individual", "column"
+# The columns that the audit adds, of the groups that it finds itself.
+NAME_GROUP, LOOK_ALIKE_GROUP = FOUND_GROUPS = "group in the file name", "group of look-alikes"
 
 _INDIVIDUAL_WORDS = (
     "patient|subject|person|participant|case|study|lesion|slide|specimen|animal|identity|user|"
@@ -48,7 +50,7 @@ class Column:
 def metadata_columns(dataset: Dataset) -> list[Column]:
     """Ranges are cut on the training rows, without a look at the labels."""
     train, columns = dataset.rows_of(TRAIN), []
-    for name, values in dataset.metadata.items():
+    for name, values in dataset.metadata.drop(columns=[*FOUND_GROUPS], errors="ignore").items():
         text = _in_words(str(name), values, train)
         # A column in which hardly a value recurs, such as a row number, says nothing of other rows.
         if len(set(text[train])) > 1 and not _counts_rows(text[train]):

@@ -45,9 +45,10 @@ class Dataset:
         return np.flatnonzero(np.isin(self.parts, parts))
 
     def distinct(self, rows: Array) -> Array:
-        """One of `rows` for each set of duplicates among them."""
+        """One of `rows` for each set of duplicates among them, under each of its labels."""
         sets = self.clusters if self.originals is None else self.originals
-        return np.sort(rows[np.unique(sets[rows], return_index=True)[1]])
+        units = sets[rows].astype(np.int64) * (len(self.classes) + 1) + self.labels[rows]
+        return np.sort(rows[np.unique(units, return_index=True)[1]])
 
     def class_names(self, labels: Array) -> Array:
         return np.asarray(np.array(self.classes, object)[labels])

@@ -12,6 +12,7 @@ from featrace.data.links import Links, without_crowds
 
 # Below this similarity a pair may be two shots of one thing.
 PLAIN_SIMILARITY = 0.9
+_LEAST_TWINS, _TWINNED_SHARE = 15, 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,12 +28,14 @@ class Duplicates:
     """The `links` between `count` rows. `confirmed` marks the links that are beyond doubt.
 
     crowded: rows so alike that they would have made much of a class one set, and were kept apart.
+    twins: links between two classes of which one is the other with an edit. They are no duplicates.
     """
 
     count: int
     links: Links
     confirmed: Array
     crowded: Array
+    twins: Links
 
     @cached_property
     def sets(self) -> Array:
@@ -73,13 +76,29 @@ def find_duplicates(dataset: Dataset, search: Callable[[Array], NearDuplicates])
     if len(to_test.first):
         to_test = without_crowds(found.links, dataset.labels, firsts)[0]
         near = Links.joined(near, to_test.only(to_test.touch(tested)))
+    edited = _between_twin_classes(near, dataset)
+    near, twins = near.only(~edited), near.only(edited)
     confirmed = np.r_[np.ones(len(repeats), bool), near.similarity >= found.confirmed_from]
-    return Duplicates(len(dataset), Links.joined(exact, near), confirmed, crowded)
+    return Duplicates(len(dataset), Links.joined(exact, near), confirmed, crowded, twins)
+
+
+def _between_twin_classes(near: Links, dataset: Dataset) -> Array:
+    """A few near-duplicates under two labels are mistakes. Much of a class was made that way."""
+    known = dataset.parts != TEST
+    sizes = np.bincount(dataset.labels[known], minlength=len(dataset.classes))
+    ends = np.c_[near.first, near.second]
+    ends = np.take_along_axis(ends, dataset.labels[ends].argsort(axis=1), axis=1)
+    classes, edited = dataset.labels[ends], np.zeros(len(ends), bool)
+    for pair in np.unique(classes[classes[:, 0] != classes[:, 1]], axis=0):
+        own = (classes == pair).all(axis=1)
+        count = min(len(set(side)) for side in ends[own & known[ends].all(axis=1)].T)
+        edited |= own & (count >= max(_LEAST_TWINS, _TWINNED_SHARE * sizes[pair].min()))
+    return edited
 
 
 def with_duplicates(dataset: Dataset, duplicates: Duplicates) -> Dataset:
     """Each set of duplicates in one cluster. A test row joins no two others, so moves no split."""
-    links = duplicates.links
+    links = Links.joined(duplicates.links, duplicates.twins)
     sets = links.only(~links.touch(dataset.parts == TEST)).clusters(len(dataset))
     return replace(dataset, clusters=join_clusters(dataset.clusters, sets))
 

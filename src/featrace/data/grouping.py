@@ -42,7 +42,7 @@ def grouped_by(dataset: Dataset, columns: list[str], insist: bool) -> tuple[Data
         # A test row must not join two groups of training rows.
         codes = as_codes(np.where(dataset.parts == TEST, "", values))
         clusters = join_clusters(dataset.clusters, codes)
-        if not insist and not _can_split(dataset.labels[train], clusters[train]):
+        if not insist and not can_split(dataset.labels[train], clusters[train]):
             notes.append(f"A class has too few values of {column!r} to hold any of them out.")
             continue
         dataset = replace(
@@ -61,6 +61,6 @@ def grouped_by(dataset: Dataset, columns: list[str], insist: bool) -> tuple[Data
     return dataset, notes
 
 
-def _can_split(labels: Array, clusters: Array) -> bool:
+def can_split(labels: Array, clusters: Array) -> bool:
     by_class = pd.Series(clusters).groupby(labels)
     return bool((by_class.nunique()[by_class.size() >= LEAST_PER_CLASS] >= _LEAST_UNITS).all())

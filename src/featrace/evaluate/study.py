@@ -51,10 +51,15 @@ class Study:
         return accuracy(self.plain.answers.plain, self.evaluator.sample)
 
     @property
+    def clean_is_open(self) -> bool:
+        """Having found no shortcut, or one that no sample lacks, bounds nothing from below."""
+        return bool(self.evaluator.unavoidable) or not self.evaluator.unwanted
+
+    @property
     def clean_range(self) -> tuple[float, float]:
         """The accuracy to expect once no unwanted feature is correlated with the class."""
         low, high = envelope(list(self.clean_estimates.values()))
-        return (min(low, self.evaluator.chance) if self.evaluator.unavoidable else low), high
+        return (min(low, self.evaluator.chance) if self.clean_is_open else low), high
 
     def predictions(self, trial: Trial | None = None) -> Array:
         """(N,): the class given to each row that was not trained on, or else `NO_ANSWER`."""

@@ -32,6 +32,7 @@ class Feature:
     doubt: why it `looks` undetermined: too little evidence, or the subject could cause it.
     visible: whether the model's input shows it. None if that cannot be told.
     names_a_source: only the origin of a sample can cause it, and not its subject.
+    in_background: the background shows it, and the subject does not.
     arrays: what the run keeps of it, by name.
     """
 
@@ -50,6 +51,7 @@ class Feature:
     visible: bool | None = True
     may_be_subject: bool = False
     names_a_source: bool = False
+    in_background: bool = False
     arrays: Mapping[str, Array] = field(default_factory=dict)
 
     @property

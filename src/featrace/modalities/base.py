@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.checks.base import Check, CheckResult, Namer, Subjects
+from featrace.checks.base import Check, CheckResult, Namer, PartialInput, Subjects
 from featrace.data.dataset import TEST, Dataset
 from featrace.data.duplicates import NearDuplicates
 from featrace.data.embeddings import Embeddings
@@ -69,8 +69,8 @@ class Inspection:
 class Modality:
     """How one kind of sample is read, encoded, matched as duplicates, edited and previewed.
 
-    The runner calls `near_duplicates`, then `prepare`, and then the rest.
-    embeddings: the user's own, or after `prepare`, the encoder's.
+    The runner calls `near_duplicates`, then `encode`, then `prepare`, and then the rest.
+    embeddings: the user's own, or after `encode`, the encoder's.
     without_embeddings: how a check that needs them ends, if there are none.
     """
 
@@ -87,7 +87,7 @@ class Modality:
         links = near_embeddings(self.embeddings.matrix[rows], dataset.parts[rows] == TEST)
         return NearDuplicates(links.among(rows))
 
-    def prepare(self, dataset: Dataset, split: Split, stack: ExitStack) -> None:
+    def encode(self, dataset: Dataset, stack: ExitStack) -> None:
         """Refuses what it can before any long work, then encodes. `stack` ends with the audit."""
         settings = self.settings
         wanted: dict[str, object] = {"--cue": settings.cues}
@@ -99,6 +99,9 @@ class Modality:
         for what, given in wanted.items():
             if given:
                 raise InputError(f"{what} needs images, and there are none. Leave it out.")
+
+    def prepare(self, dataset: Dataset, split: Split) -> None:
+        """Readies the learner, so that what it refuses is refused before the checks run."""
 
     def checks(self) -> list[Check]:
         """Those that only it has. They run before the shared ones."""
@@ -112,6 +115,9 @@ class Modality:
 
     def namer(self) -> Namer | None:
         return None
+
+    def partial_inputs(self, rows: Array) -> list[PartialInput]:
+        return []
 
     def editor(self) -> Editor | None:
         """For the probe."""

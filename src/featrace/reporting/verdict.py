@@ -9,8 +9,6 @@ from featrace.reporting.text import counted
 Summary = Mapping[str, Any]
 
 _MOST_NAMED = 3
-# Test accuracy this far under the estimate is no sampling error.
-_FAR_BELOW = 0.1
 _MEASURES = {
     "worst_group": "in the worst group",
     "without_cues": "without the shortcut",
@@ -143,7 +141,10 @@ def _accuracy(summary: Summary) -> str:
             "since nearly every image of a class has it."
         )
     if not summary["unwanted_cues"]:
-        return f"Balanced validation accuracy is {value:.0%} ({interval})."
+        text, grouped = f"Balanced validation accuracy is {value:.0%} ({interval}).", ""
+        if summary["grouped_accuracy"] and span(summary["grouped_accuracy"]) != interval:
+            grouped = f" On new groups and scenes, expect {span(summary['grouped_accuracy'])}."
+        return text + grouped
     return (
         f"Validation reads {value:.0%}. Without the shortcuts that were found, "
         f"expect {span(summary['estimated_clean_accuracy'])}."
@@ -187,6 +188,4 @@ def _test(summary: Summary) -> Iterator[str]:
     text = f"On the test set: {plain:.0%}"
     if name not in (None, "none"):
         text += f" with no mitigation, {on_test[name]:.0%} with {name}"
-    if plain < summary["estimated_clean_accuracy"][0] - _FAR_BELOW:
-        text += ". That is far below the estimate: the test set differs in a way that was not found"
     yield f"{text}."

@@ -24,10 +24,12 @@ _ACTS_ON = dict.fromkeys(("tone", "levels", "colour", "cast", "palette"), "light
 )
 _UNMEASURED = (
     "gate baseline backbone n_suspect_labels learner device epochs steps_per_epoch chance "
-    "validation_interval signal_learned_at signal_learned_at_epoch surround early_step ranked_by"
+    "validation_interval signal_learned_at signal_learned_at_epoch surround early_step ranked_by "
+    "grouped_accuracy"
 )
 _EMPTY = (
-    "incomplete checks leaks unwanted_cues unavoidable_cues rare_views aspects own_augmentations"
+    "incomplete checks leaks unwanted_cues unavoidable_cues rare_views aspects own_augmentations "
+    "baselines"
 )
 
 

@@ -33,7 +33,7 @@ class Limits:
     # What a confirmed name, and a background that alone shows it, add to the log of its odds.
     for_a_name: float = 1.0
     for_the_background: float = 3.0
-    # How surely backgrounds alone must tell the class to be listed, and to be flagged with no name.
+    # How surely backgrounds alone must tell the class to be flagged with a name, and with none.
     # Flowers reach 0.52, and the places of the actions in BAR 0.72 or more.
     tells: float = 0.6
     gives_away: float = 0.68
@@ -43,8 +43,10 @@ class Limits:
     same_samples: float = 0.6
     # A further feature halves the groups that are weighed, so two classes need so many against it.
     least_on_a_side: int = 8
-    # Below this, the counter-examples are one class's odd kind.
-    least_mirrored: float = 0.15
+    # A feature that is not the subject moves the counter-examples of each class in opposite ways.
+    # Rare subclasses reach 0.56. Without a name or a background to confirm it, more is asked.
+    least_mirrored: float = 0.6
+    mirrored_if_unconfirmed: float = 0.7
     many_classes: int = 20
     confirmed: float = 0.9
 
@@ -83,7 +85,7 @@ class ContentFeatures(Check):
         marks = [own for own in context.issues if _is_an_exact_edit(own)]
         found, explained = [], False
         for one in fast:
-            if (one.probability or 0) >= SHOWN and not any(_within(one, m, labels) for m in marks):
+            if _may_be_spurious(one) and not any(_within(one, mark, labels) for mark in marks):
                 one, in_backgrounds = _weighed(one, backgrounds, context)
                 found.append(one)
                 explained |= in_backgrounds and _is_broad(one, len(np.unique(labels[rows])))
@@ -92,13 +94,15 @@ class ContentFeatures(Check):
             if not any(_across(one, mark) for mark in marks):
                 found.insert(0, one)
         further = [one for one in found if one.flagged][1:]
-        found = [_if_two_sided(one, labels) if one in further else one for one in found]
+        found = [one for one in found if one not in further or _is_two_sided(one, labels)]
+        found = [one for one in found if one.flagged]
         baseline = backgrounds.baseline if backgrounds else None
         swap = subjects.swap if subjects else None
         return CheckResult.ran(
             [_issue(one, index, baseline, swap, context) for index, one in enumerate(found)],
             examined=["backgrounds"] if subjects else [],
             too_small=context.too_small(rows),
+            baselines={"background": baseline.accuracy} if baseline else {},
         )
 
 
@@ -136,11 +140,16 @@ def _search_again(first: _Candidate, context: Context, labels: Array) -> Counter
     return lambda every: same.feature.place(_features(context), every).against
 
 
+def _may_be_spurious(one: _Candidate) -> bool:
+    assert one.signs is not None and one.probability is not None
+    return one.probability >= SHOWN and one.signs.mirrored >= _LIMITS.least_mirrored
+
+
 def _weighed(
     one: _Candidate, backgrounds: Backgrounds | None, context: Context
 ) -> tuple[_Candidate, bool]:
     """With what the backgrounds and the namer say of it, and whether the backgrounds show it."""
-    assert one.probability is not None
+    assert one.signs is not None and one.probability is not None
     shown = alone = False
     if backgrounds is not None:
         parts = backgrounds.show(one.sides, context.dataset.labels)
@@ -151,7 +160,8 @@ def _weighed(
     lift = _LIMITS.for_the_background * alone + _LIMITS.for_a_name * (naming is not None)
     probability = float(expit(logit(one.probability) + lift))
     in_background = alone or (shown and naming is not None and naming.facet == PLACE)
-    weighed = replace(one, probability=probability, flagged=probability >= FLAGGED)
+    supported = lift > 0 or one.signs.mirrored >= _LIMITS.mirrored_if_unconfirmed
+    weighed = replace(one, probability=probability, flagged=supported and probability >= FLAGGED)
     return replace(weighed, in_background=in_background, naming=naming), shown
 
 
@@ -172,16 +182,13 @@ def _naming(one: _Candidate, context: Context) -> Naming | None:
 
 
 def _is_broad(one: _Candidate, n_classes: int) -> bool:
-    """A few classes' feature, or one class's odd kind, leaves the other backgrounds unmeasured."""
-    broad = len(one.classes) > min(n_classes, _LIMITS.many_classes) / 2
-    return (
-        one.flagged and broad and bool(one.signs and one.signs.mirrored >= _LIMITS.least_mirrored)
-    )
+    """A few classes' feature leaves the other backgrounds unmeasured."""
+    return one.flagged and len(one.classes) > min(n_classes, _LIMITS.many_classes) / 2
 
 
-def _if_two_sided(one: _Candidate, labels: Array) -> _Candidate:
+def _is_two_sided(one: _Candidate, labels: Array) -> bool:
     counts = np.bincount(labels[one.sides.odd])
-    return replace(one, flagged=bool(np.sum(counts >= _LIMITS.least_on_a_side) >= 2))
+    return bool(np.sum(counts >= _LIMITS.least_on_a_side) >= 2)
 
 
 def _is_an_exact_edit(issue: Issue) -> bool:
@@ -219,9 +226,9 @@ def _follows(one: _Candidate, other: Issue) -> bool:
 def _same_cause(one: _Candidate, context: Context) -> tuple[Sequence[Issue], Precedence]:
     """A style brings its palette with it. Without a name, content explains nothing."""
     others = [i for i, _ in flagged_features(context.issues) if i.kind and not i.only_if_used]
-    if one.flagged and (one.naming or one.in_background):
+    if one.naming or one.in_background:
         return [own for own in others if _follows(one, own)], Precedence.NAMED_CONTENT
-    same = [own for own in others if one.flagged and _within(one, own, context.dataset.labels)]
+    same = [own for own in others if _within(one, own, context.dataset.labels)]
     return same, Precedence.UNNAMED_CONTENT
 
 
@@ -247,8 +254,6 @@ def _issue(
         source="content",
         family="content",
         action="",
-        looks="artificial" if one.flagged else "undetermined",
-        doubt=None if one.flagged else "subject",
         certainty="confirmed" if (one.probability or 0) >= _LIMITS.confirmed else "likely",
         probability=one.probability,
         may_be_subject=True,
@@ -269,13 +274,13 @@ def _issue(
     )
     same_cause, precedence = _same_cause(one, context)
     return Issue(
-        kind="shortcut" if one.flagged else None,
+        kind="shortcut",
         # Its name depends on the words at hand, and its classes on which others there are.
         key=("content", str(index + 1)),
         scores=feature.presence(None, labels),
         evidence=feature,
         classes=tuple(one.classes.tolist()),
-        intervention=reweighting if one.flagged else None,
+        intervention=reweighting,
         scale=Scale(0, NEVER),
         needs=() if one.signs else ("backgrounds",),
         same_cause=tuple(same_cause),

@@ -26,7 +26,6 @@ class Content(Feature):
     """It counts as present on the side of the class `target`.
 
     signs: None if it was found in the backgrounds alone.
-    in_background: the background shows it, and the subject does not.
     """
 
     rule: Rule
@@ -34,7 +33,6 @@ class Content(Feature):
     target: int
     signs: Signs | None
     background: BackgroundBaseline | None
-    in_background: bool
     naming: Naming | None
 
     def presence(self, issue: Issue | None, labels: Array) -> Array:

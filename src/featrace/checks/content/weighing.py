@@ -12,7 +12,7 @@ from scipy.special import expit
 
 from featrace.checks.content.signs import Signs
 
-# From these probabilities a feature is flagged, and is shown as undetermined.
+# From these probabilities a feature is flagged, and is worth a look for more evidence.
 FLAGGED, SHOWN = 0.7, 0.15
 # With more counter-examples than this, the feature hardly goes with the class.
 _MOST_AGAINST = 0.35

@@ -20,7 +20,7 @@ from featrace.issues.words import joined, percent, quoted
 class Limits:
     """Set on PACS, CelebA, Waterbirds and the blood cells, with labels changed at random."""
 
-    # A model that takes a shortcut is sure of itself on the counter-examples, so more is asked.
+    # Some of a shortcut is left to fool the judge, so more is asked of a counter-example.
     suspect_if_rare: float = 0.8
     # A network's suspects have no probability. About this share of them are wrong.
     precision_of_a_network: float = 0.5
@@ -51,9 +51,13 @@ class Labels(Check):
             judged = trained.copy()
         else:
             return CheckResult.skipped("It needs embeddings, or a network's training.")
-        excused = judged["suspect"] & _counter_examples(context)[judged["id"]]
-        if "probability" in judged:
-            excused &= judged["probability"] < _LIMITS.suspect_if_rare
+        against = _counter_examples(context)
+        excused = judged["suspect"] & against[judged["id"]]
+        if context.embeddings is not None and excused.any():
+            # A judge that takes the shortcut is sure of itself on the counter-examples.
+            features = _without_the_shortcut(context.embeddings.matrix, against, dataset)
+            again = _judged(dataset, context.duplicates.sets, features)
+            excused &= ~(again["probability"] >= _LIMITS.suspect_if_rare)
         judged["suspect"] &= ~excused
         checked = judged["id"][judged.get("probability", judged["suspicion"]).notna()].to_numpy()
         suspects = judged[judged["suspect"]].drop(columns="suspect")
@@ -97,6 +101,15 @@ def _counter_examples(context: Context) -> Array:
         if (against := feature.counter_examples(context.dataset.labels)) is not None:
             found |= against > 0
     return found
+
+
+def _without_the_shortcut(features: Array, against: Array, dataset: Dataset) -> Array:
+    """Less the directions in which each class's counter-examples differ from the rest of it."""
+    rows = dataset.rows_of(TRAIN, VALIDATION)
+    means = pd.DataFrame(features[rows]).groupby([against[rows], dataset.labels[rows]]).mean()
+    offsets = (means.loc[True] - means.loc[False]).dropna().to_numpy()
+    basis = np.linalg.qr(offsets.T)[0]
+    return np.asarray(features - features @ basis @ basis.T)
 
 
 def _issues(

@@ -8,12 +8,16 @@ from typing import Any, get_args
 import numpy as np
 
 from featrace.checks.base import Check, CheckResult, Context, Requirement
+from featrace.checks.baselines import Baselines
 from featrace.checks.content.check import ContentFeatures
 from featrace.checks.duplicates import Repeats
+from featrace.checks.groups.check import Groups
 from featrace.checks.labels.check import Labels
 from featrace.checks.leaks import Leaks
 from featrace.checks.metadata import Metadata
+from featrace.checks.outliers import Outliers
 from featrace.checks.rare_views import RareViews
+from featrace.checks.shift import Shift
 from featrace.checks.sources import Sources
 from featrace.data.dataset import Dataset
 from featrace.errors import InputError
@@ -25,9 +29,13 @@ SHARED_CHECKS: tuple[Check, ...] = (
     Metadata(),
     ContentFeatures(),
     Sources(),
+    Baselines(),
     Repeats(),
+    Groups(),
     Leaks(),
+    Shift(),
     Labels(),
+    Outliers(),
     RareViews(),
 )
 # Training is listed beside the checks, since an audit without it is just as incomplete.

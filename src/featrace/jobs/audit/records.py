@@ -105,6 +105,12 @@ class LeakRecord:
 
 
 @dataclass(frozen=True)
+class BaselineRecord:
+    name: str
+    accuracy: float
+
+
+@dataclass(frozen=True)
 class ClusterRecord:
     label: str
     size: int
@@ -166,6 +172,7 @@ class Summary:
     skipped: Sequence[Skipped]
     n_suspect_labels: int | None
     leaks: Sequence[LeakRecord]
+    baselines: Sequence[BaselineRecord]
     cues: Sequence[FeatureRecord]
 
     learner: str | None = None
@@ -175,6 +182,7 @@ class Summary:
     steps_per_epoch: int | None = None
     validation_accuracy: float | None = None
     validation_interval: Interval | None = None
+    grouped_accuracy: Interval | None = None
     chance: float | None = None
     estimated_clean_accuracy: Interval | None = None
     clean_estimates: Mapping[str, float] = field(default_factory=dict)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.checks.base import Check, CheckResult, Context, Requirement
+from featrace.checks.groups.check import with_found_groups
 from featrace.data.columns import group_columns
 from featrace.data.dataset import TRAIN, Dataset
 from featrace.data.duplicates import Duplicates, find_duplicates, with_duplicates
@@ -87,7 +88,14 @@ def run_audit(inputs: Inputs, split_by: str | None, own_checks: Sequence[Check])
 
         training.check_settings(dataset, split, settings)
     with ExitStack() as stack:
-        modality.prepare(dataset, split, stack)
+        modality.encode(dataset, stack)
+        if split_by != NO_GROUPING:
+            # How near a look-alike lies is known only for a backbone's embeddings.
+            embedded = modality.facts().backbone is not None
+            dataset, more = with_found_groups(dataset, modality.sketch(), embedded, settings.seed)
+            split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
+            notes += more
+        modality.prepare(dataset, split)
         checks = with_distinct_names([*modality.checks(), *SHARED_CHECKS, *own_checks])
         lacking, embeddings = _lacking(inputs, split), modality.embeddings
         # The rows that will score what is found have no labels here.

@@ -16,6 +16,7 @@ from featrace.jobs.audit.checking import Checked
 from featrace.jobs.audit.findings import Finding, columns_behind
 from featrace.jobs.audit.galleries import SHOWN, examples
 from featrace.jobs.audit.records import (
+    BaselineRecord,
     CheckRecord,
     ClusterRecord,
     FeatureRecord,
@@ -58,6 +59,9 @@ def summary_of(audit: Audit, name: str) -> Summary:
         skipped=inputs.skipped,
         n_suspect_labels=None if suspects is None else len(suspects),
         leaks=[_leak(own.evidence) for own in audit.issues if isinstance(own.evidence, Leak)],
+        baselines=[
+            BaselineRecord(*own) for c in audit.checked for own in c.result.baselines.items()
+        ],
         cues=[_feature(i, own, ids[i], columns, audit) for i, own in audit.features.items()],
     )
     return summary if audit.trained is None else _with_the_model(summary, audit.trained)
@@ -191,9 +195,10 @@ def _with_the_model(summary: Summary, trained: "Trained") -> Summary:
         steps_per_epoch=training.steps_per_epoch,
         validation_accuracy=study.validation.value,
         validation_interval=study.validation.interval,
+        grouped_accuracy=trained.grouped_accuracy,
         chance=evaluator.chance,
         estimated_clean_accuracy=study.clean_range,
-        clean_estimates=estimates | ({"chance": evaluator.chance} if evaluator.unavoidable else {}),
+        clean_estimates=estimates | ({"chance": evaluator.chance} if study.clean_is_open else {}),
         unwanted_cues=names(evaluator.unwanted),
         unavoidable_cues=names(evaluator.unavoidable),
         signal_learned_at=signal.step if signal else None,

@@ -10,6 +10,7 @@ from featrace.data.dataset import Dataset
 from featrace.data.split import Split
 from featrace.errors import InputError, nearest_names
 from featrace.evaluate.evaluator import Evaluator
+from featrace.evaluate.grouped_accuracy import grouped_accuracy
 from featrace.evaluate.hard_clusters import RareView, candidate_views
 from featrace.evaluate.mitigations import ALL, NONE, REFIT, weighing_mitigations
 from featrace.evaluate.study import Study, first_study
@@ -36,6 +37,7 @@ class Trained:
     offer: Offer = field(default_factory=lambda: Offer({}, []))
     inspection: Inspection = field(default_factory=Inspection)
     hard_clusters: list[RareView] = field(default_factory=list)
+    grouped_accuracy: tuple[float, float] | None = None
 
 
 def check_settings(dataset: Dataset, split: Split, settings: Settings) -> None:
@@ -95,7 +97,8 @@ def train(
             modality.sketch(), dataset.labels, samples, rows, right, settings.seed
         )
     outcome = CheckResult.ran(notes=_notes(study, offer, settings))
-    return Trained(study, device, outcome, offer, modality.inspect(study), views)
+    on_new_groups = grouped_accuracy(study, modality.sketch(), settings.seed)
+    return Trained(study, device, outcome, offer, modality.inspect(study), views, on_new_groups)
 
 
 def _wanted(offer: Offer, settings: Settings) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array, Pixels
-from featrace.checks.base import Check, CheckResult
+from featrace.checks.base import Check, CheckResult, PartialInput
 from featrace.data.dataset import TRAIN, Dataset
 from featrace.data.duplicates import NearDuplicates
 from featrace.data.embeddings import Embeddings
@@ -18,10 +19,12 @@ from featrace.evaluate.model import Mitigation
 from featrace.issues.issue import Issue
 from featrace.modalities.base import Encoder, Facts, Inspection, Modality, Offer
 from featrace.modalities.images.checks.artefacts import Artefacts
+from featrace.modalities.images.checks.blanks import Blanks
 from featrace.modalities.images.checks.headers import Headers
 from featrace.modalities.images.content import ImageNamer, ImageSubjects, have_subjects
 from featrace.modalities.images.duplicates.in_images import near_images
 from featrace.modalities.images.images import Images
+from featrace.modalities.images.partial_inputs import partial_inputs
 from featrace.modalities.images.thumbnails import sketches, thumbnails_table
 from featrace.modalities.settings import NO_BACKBONE, Settings, named, source_text
 from featrace.models.backbone import DEFAULT_BACKBONE, Backbone, find_backbone
@@ -81,7 +84,7 @@ class ImageModality(Modality):
         given = None if self.embeddings is None else self.embeddings.matrix
         return near_images(self.images, dataset, rows, given)
 
-    def prepare(self, dataset: Dataset, split: Split, stack: ExitStack) -> None:
+    def encode(self, dataset: Dataset, stack: ExitStack) -> None:
         settings, backbone = self.settings, self._choose_backbone(dataset)
         if settings.namer not in (None, NO_BACKBONE):
             assert self._namer.captioner is not None
@@ -89,17 +92,26 @@ class ImageModality(Modality):
         self._load_plugins(features, {} if settings.scan_only else augmentations)
         if backbone is not None:
             self._embed(backbone, len(dataset), stack)
+
+    def prepare(self, dataset: Dataset, split: Split) -> None:
+        settings = self.settings
         if not settings.scan_only and (self.embeddings is None or settings.asks_for_a_network):
             from featrace.modalities.images.networks.network import NetworkLearner
 
-            code = [source_text(own) for own in (*features.values(), *augmentations.values())]
+            plugins = *named(settings.cues).values(), *named(settings.augmentations).values()
+            code = [source_text(own) for own in plugins]
             self._network = NetworkLearner(
                 dataset, self.images, split, self._masks, settings, self._work, code
             )
 
     def checks(self) -> list[Check]:
-        shrunk = self._network is not None
-        return [*self._own_checks, Artefacts(self.images, shrunk), Headers(self.images, shrunk)]
+        images, shrunk = self.images, self._network is not None
+        return [
+            *self._own_checks,
+            Blanks(images),
+            Artefacts(images, shrunk),
+            Headers(images, shrunk),
+        ]
 
     def read(self, row: int) -> Pixels:
         return self.images.reader.read(int(row))
@@ -111,6 +123,9 @@ class ImageModality(Modality):
 
     def namer(self) -> ImageNamer | None:
         return None if self.settings.namer == NO_BACKBONE else self._namer
+
+    def partial_inputs(self, rows: Array) -> list[PartialInput]:
+        return partial_inputs(self.images, rows, self._masks)
 
     def editor(self) -> "ImageEditor | None":
         from featrace.modalities.images.editing.editor import ImageEditor
@@ -141,7 +156,7 @@ class ImageModality(Modality):
         return inspect_regions(study, editor, has_subject)
 
     def sketch(self) -> Array:
-        return sketches(self.images) if self.embeddings is None else self.embeddings.matrix
+        return self._sketches if self.embeddings is None else self.embeddings.matrix
 
     def sizes(self, count: int) -> Array:
         return self.images.sizes()
@@ -154,6 +169,10 @@ class ImageModality(Modality):
         if self._embedder is not None:
             encoder = Encoder(self._embedder.backbone.name, self._embedder.backbone.size)
         return Facts(True, images.resized, images.headers is not None, encoder, images.size)
+
+    @cached_property
+    def _sketches(self) -> Array:
+        return sketches(self.images)
 
     @property
     def _masks(self) -> Array | None:

@@ -21,6 +21,8 @@ _BLOBS = {SMALL_SIDE: 6, LARGE_SIDE: 12}
 # The similarity of a copy. Small images have less detail, so more of it agrees by chance.
 # The bar is higher where unrelated images of a class are already much alike.
 _COPY = {SMALL_SIDE: 0.82, LARGE_SIDE: 0.75}
+# Where most images are one picture, the usual likeness is that of a duplicate.
+_SURE_COPY = 0.95
 # The bar rises in these steps, while more than this share of the images are this near below it.
 _BARS, _FEW_MISSES, _NEAR_MISS = 6, 0.02, 0.1
 _NEIGHBOURS, _NEIGHBOURS_OF_A_COPY = 4, 16
@@ -50,7 +52,7 @@ class _Search:
         self._landmarks = find_landmarks(grey, _BLOBS[side])
         self._starts = np.searchsorted(self._landmarks.images, np.arange(len(grey) + 1))
         self._sequence = Sequence(grey, labels, self._overlay, self._known)
-        self._copy = max(_COPY[side], (self._sequence.likeness + 1) / 2)
+        self._copy = float(np.clip((self._sequence.likeness + 1) / 2, _COPY[side], _SURE_COPY))
 
     def links(self, embeddings: Array | None) -> tuple[Links, bool]:
         """The links, and whether many distinct images come near to being duplicates."""

@@ -1,0 +1,149 @@
+"""Can a class be told from a part of the input that does not hold the subject?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import ExtraTreesClassifier
+
+from featrace.arrays import Array
+from featrace.checks.base import Check, CheckResult, Context, PartialInput
+from featrace.data.split import LEAST_PER_CLASS
+from featrace.issues.feature import flagged_features
+from featrace.issues.issue import Gallery, Issue, Scale, Statement, scores_on, spread
+from featrace.issues.words import class_list, joined, quoted
+from featrace.stats.association import auroc
+
+
+@dataclass(frozen=True)
+class Limits:
+    """AUROCs of one class against the rest. Set on the guard's datasets."""
+
+    tells: float = 0.92
+    # Read against the lower confidence bound.
+    scale: Scale = Scale(0, 0.97)  # noqa: RUF009
+    surely: float = 0.85
+    # An earlier finding that tells the class nearly as well is the cause.
+    explained_within: float = 0.1
+
+
+_LIMITS = Limits()
+_MOST_ROWS, _PER_CLASS, _MOST_CLASSES = 4000, (30, 300), 130
+_TREES, _CLASSES_SHOWN, _MOST_NAMED = 100, 4, 5
+
+
+class Baselines(Check):
+    name = "baselines"
+    requires = ("samples",)
+
+    def run(self, context: Context) -> CheckResult:
+        rows, labels = _sample(context), context.dataset.labels
+        classes, own = np.unique(labels[rows], return_inverse=True)
+        if len(classes) < 2:
+            return CheckResult.too_few(LEAST_PER_CLASS)
+        issues, accuracies = [], {}
+        parts = context.samples.partial_inputs(rows)
+        for part in parts:
+            votes = _out_of_bag(part.features, own, context.seed)
+            right = votes.argmax(axis=1) == own
+            accuracies[part.name] = float(np.mean(np.bincount(own, right) / np.bincount(own)))
+            told = {
+                int(label): _Told.of(votes[:, place], rows, own == place)
+                for place, label in enumerate(classes)
+            }
+            told = {k: one for k, one in told.items() if _stands(one, k, rows, context)}
+            if told and not part.may_be_subject:
+                issues.append(_issue(part, told, rows, context))
+        examined = [part.name for part in parts if not part.may_be_subject]
+        return CheckResult.ran(issues, examined=examined, baselines=accuracies)
+
+
+@dataclass(frozen=True, eq=False)
+class _Told:
+    """How well one class is told. `rows` are its own, the plainest first."""
+
+    auroc: float
+    at_least: float
+    rows: Array
+
+    @classmethod
+    def of(cls, votes: Array, rows: Array, inside: Array) -> "_Told":
+        area = float(auroc(votes[inside], votes[~inside]))
+        # The variance of an AUROC is at most that of a share of the smaller side (Birnbaum 1957).
+        error = np.sqrt(area * (1 - area) / min(inside.sum(), (~inside).sum()))
+        return cls(
+            area, float(area - error), rows[inside][np.argsort(-votes[inside], kind="stable")]
+        )
+
+
+def _sample(context: Context) -> Array:
+    """As many of each of the largest classes, and one of each cluster."""
+    dataset, rows = context.dataset, context.split.train
+    units = np.c_[dataset.clusters[rows], dataset.labels[rows]]
+    rows = spread(rows[np.sort(np.unique(units, axis=0, return_index=True)[1])], len(rows))
+    sizes = np.bincount(dataset.labels[rows])
+    classes = [k for k in np.argsort(-sizes, kind="stable") if sizes[k] >= LEAST_PER_CLASS]
+    count = np.clip(_MOST_ROWS // max(len(classes), 1), *_PER_CLASS)
+    drawn = [rows[dataset.labels[rows] == label][:count] for label in classes[:_MOST_CLASSES]]
+    return np.sort(np.concatenate([rows[:0], *drawn]))
+
+
+def _out_of_bag(features: Array, labels: Array, seed: int) -> Array:
+    forest = ExtraTreesClassifier(
+        _TREES,
+        min_samples_leaf=2,
+        bootstrap=True,
+        oob_score=True,
+        class_weight="balanced",
+        random_state=seed,
+    )
+    return np.asarray(forest.fit(features, labels).oob_decision_function_)
+
+
+def _stands(told: _Told, label: int, rows: Array, context: Context) -> bool:
+    if told.auroc < _LIMITS.tells or told.at_least < _LIMITS.surely:
+        return False
+    labels = context.dataset.labels
+    for issue, feature in flagged_features(context.issues):
+        present = feature.presence(issue, labels)[rows]
+        sides = [present[~np.isnan(present) & ((labels[rows] == label) == s)] for s in (1, 0)]
+        if issue.kind and not issue.only_if_used and all(map(len, sides)):
+            area = float(auroc(*sides))
+            if feature.in_background or (
+                max(area, 1 - area) >= told.auroc - _LIMITS.explained_within
+            ):
+                return False
+    return True
+
+
+def _issue(part: PartialInput, told: dict[int, _Told], rows: Array, context: Context) -> Issue:
+    dataset, labels = context.dataset, context.dataset.labels
+    order = sorted(told, key=lambda label: -told[label].auroc)
+    figures = [f"{told[k].auroc:.2f} for {quoted(dataset.classes[k])}" for k in order]
+    galleries = [Gallery(quoted(dataset.classes[k]), told[k].rows) for k in order[:_CLASSES_SHOWN]]
+    if len(others := rows[~np.isin(labels[rows], order)]):
+        galleries.append(Gallery("The other classes", spread(others)))
+    members = np.concatenate([told[label].rows for label in order])
+    statement = Statement(
+        title=f"{class_list(order, dataset, _MOST_NAMED)} can be told from {part.words} alone",
+        details=(
+            f"A classifier that sees only {part.sees} ranks one class above the rest with an "
+            f"AUROC of {joined(figures, _MOST_NAMED)}, where chance gives 0.5."
+        ),
+        cost="A model can score well on these classes without looking at the subject.",
+        action=(
+            f"Look at what sets these {dataset.noun}s apart, and collect and prepare every class "
+            "in the same way."
+        ),
+        rows=members,
+        extent=told[order[0]].at_least if part.visible else 0,
+        galleries=tuple(galleries),
+    )
+    return Issue(
+        kind="confounded",
+        key=("baseline", part.name),
+        scores=scores_on(members, len(dataset)),
+        evidence=statement,
+        classes=tuple(order),
+        scale=_LIMITS.scale,
+        needs=(part.name,),
+    )

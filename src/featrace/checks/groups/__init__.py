@@ -1,0 +1,1 @@
+"""Groups of samples that are not independent, which no column names."""

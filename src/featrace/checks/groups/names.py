@@ -1,0 +1,125 @@
+"""Patients, slides and clips in the file names. Each guess is confirmed by the samples' looks."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+import numpy as np
+import pandas as pd
+from scipy.stats import binom
+
+from featrace.arrays import Array
+from featrace.data.dataset import PARTS, TEST, TRAIN, VALIDATION, Dataset, join_clusters
+from featrace.data.grouping import can_split
+from featrace.data.metadata import as_codes
+from featrace.stats.held_out_groups import directions
+from featrace.stats.neighbours import nearest_others
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Set on GTSRB, CK+48 and the malaria cells."""
+
+    # Fewer values are kinds of sample, such as breeds or sites, and so is one that fills a class.
+    least_groups: int = 13
+    most_of_a_class: float = 0.4
+    # Nearest neighbours must share a key this many times as often as by chance, at this level.
+    enrichment: float = 1.5
+    level: float = 1e-4
+
+
+_LIMITS = Limits()
+_MOST_TOKENS, _MOST_ASKED, _NEIGHBOURS = 12, 2000, 40
+
+
+def groups_in_names(dataset: Dataset, features: Array) -> Array:
+    """(N,): each row's group as text, or "". Of the keys that are confirmed, the coarsest wins."""
+    train, found = dataset.rows_of(TRAIN), np.full(len(dataset), "", object)
+    keys = [key for key in _keys(dataset, train) if _n_groups(key[train]) >= _LIMITS.least_groups]
+    if not keys:
+        return found
+    points, clusters = directions(features), dataset.clusters
+    neighbours = _Neighbours(points, dataset.labels, train, train)
+    for key in sorted(keys, key=lambda own: -len(set(own[train]))):
+        codes = as_codes(np.where(dataset.parts == TRAIN, key, ""))
+        joined = join_clusters(clusters, codes)
+        # Only neighbours outside a finer group count, or every coarser key would pass.
+        if can_split(dataset.labels[train], joined[train]) and neighbours.share(codes, clusters):
+            found, clusters = key, joined
+    for part in (VALIDATION, TEST):
+        rows, earlier = dataset.rows_of(part), dataset.rows_of(*PARTS[: PARTS.index(part)])
+        rows = rows[(found[rows] != "") & pd.Series(found[rows]).isin(found[earlier]).to_numpy()]
+        across = _Neighbours(points, dataset.labels, rows, earlier) if len(rows) else None
+        # A split may number its files afresh, so that equal keys mean nothing.
+        if across and not across.share(as_codes(found), np.arange(len(dataset))):
+            found[rows] = f"{part}/" + found[rows]
+    return found
+
+
+def _keys(dataset: Dataset, train: Array) -> Iterator[Array]:
+    """Each part of the names, as one key for all classes, and as counted afresh in each."""
+    parts = pd.DataFrame([_parts(name) for name in dataset.ids]).fillna("")
+    classes, seen = dataset.class_names(dataset.labels), set()
+    for _, column in parts.items():
+        text = column.where(column.str.contains(r"\d"), "").to_numpy(object)
+        for key in (text, np.where(text == "", "", classes + "/" + text)):
+            key = np.where(pd.Series(key).isin(_filling(key[train], classes[train])), "", key)
+            if (pattern := as_codes(key).tobytes()) not in seen:
+                seen.add(pattern)
+                yield key
+
+
+def _parts(name: str) -> dict[str, str]:
+    """The folder, the stem up to the end of each number, and each word between separators."""
+    path = PurePosixPath(name)
+    ends = [found.end() for found in re.finditer(r"\d+", path.stem)][:_MOST_TOKENS]
+    words = re.split(r"[\W_]+", path.stem)[:_MOST_TOKENS]
+    return {
+        "folder": path.parent.name,
+        **{f"prefix {place}": path.stem[:end] for place, end in enumerate(ends)},
+        **{f"word {place}": word for place, word in enumerate(words)},
+    }
+
+
+def _filling(key: Array, classes: Array) -> Array:
+    shares = pd.Series(key).groupby(classes).value_counts(normalize=True)
+    return np.asarray(shares[shares > _LIMITS.most_of_a_class].index.get_level_values(1))
+
+
+def _n_groups(key: Array) -> int:
+    return int((pd.Series(key[key != ""]).value_counts() > 1).sum())
+
+
+class _Neighbours:
+    """The nearest of `among` to each of a sample of `rows`."""
+
+    def __init__(self, points: Array, labels: Array, rows: Array, among: Array) -> None:
+        self._rows = np.sort(np.random.default_rng(0).permutation(rows)[:_MOST_ASKED])
+        self._labels, self._among, pool = labels, among, np.union1d(self._rows, among)
+        self._nearest = nearest_others(points, self._rows, pool, min(_NEIGHBOURS, len(pool) - 1))[0]
+
+    def share(self, codes: Array, clusters: Array) -> bool:
+        """Whether a row's nearest neighbour outside its cluster has its code more than by chance.
+
+        Chance is that of any other row of the neighbour's class, since a class looks alike anyway.
+        """
+        usable = np.isin(self._nearest, self._among)
+        usable &= clusters[self._nearest] != clusters[self._rows, None]
+        asked = usable.any(axis=1) & (codes[self._rows] >= 0)
+        rows, nearest = self._rows[asked], self._nearest[asked, usable[asked].argmax(axis=1)]
+
+        def count(*groupings: Array) -> Array:
+            """The rows of the neighbour's class that are with the row in all these groupings."""
+            pool = [self._labels[self._among], *(own[self._among] for own in groupings)]
+            wanted = [self._labels[nearest], *(own[rows] for own in groupings)]
+            sizes = pd.DataFrame(np.column_stack(pool)).value_counts()
+            return np.asarray(sizes.reindex(pd.MultiIndex.from_arrays(wanted), fill_value=0))
+
+        chance = (count(codes) - count(codes, clusters)) / (count() - count(clusters))
+        possible, hits = np.count_nonzero(chance), np.count_nonzero(codes[nearest] == codes[rows])
+        if not possible or hits < _LIMITS.enrichment * chance.sum():
+            return False
+        # Neighbours are often mutual, so two rows count as one trial.
+        tail = binom.sf(hits // 2 - 1, possible // 2, chance.sum() / possible)
+        return bool(tail < _LIMITS.level)
