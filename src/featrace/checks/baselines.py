@@ -12,6 +12,7 @@ from featrace.issues.feature import flagged_features
 from featrace.issues.issue import Gallery, Issue, Scale, Statement, scores_on, spread
 from featrace.issues.words import class_list, joined, quoted
 from featrace.stats.association import auroc
+from featrace.stats.folds import assign_folds
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Limits:
 
 _LIMITS = Limits()
 _MOST_ROWS, _PER_CLASS, _MOST_CLASSES = 4000, (30, 300), 130
-_TREES, _CLASSES_SHOWN, _MOST_NAMED = 100, 4, 5
+_TREES, _FOLDS = 40, 5
+_CLASSES_SHOWN, _MOST_NAMED = 4, 5
 
 
 class Baselines(Check):
@@ -40,14 +42,14 @@ class Baselines(Check):
         classes, own = np.unique(labels[rows], return_inverse=True)
         if len(classes) < 2:
             return CheckResult.too_few(LEAST_PER_CLASS)
-        issues, accuracies = [], {}
+        issues, accuracies, clusters = [], {}, context.dataset.clusters[rows]
         parts = context.samples.partial_inputs(rows)
         for part in parts:
-            votes = _out_of_bag(part.features, own, context.seed)
+            votes = _held_out_votes(part.features, own, clusters, context.seed)
             right = votes.argmax(axis=1) == own
             accuracies[part.name] = float(np.mean(np.bincount(own, right) / np.bincount(own)))
             told = {
-                int(label): _Told.of(votes[:, place], rows, own == place)
+                int(label): _Told.of(votes[:, place], rows, own == place, clusters)
                 for place, label in enumerate(classes)
             }
             told = {k: one for k, one in told.items() if _stands(one, k, rows, context)}
@@ -66,20 +68,19 @@ class _Told:
     rows: Array
 
     @classmethod
-    def of(cls, votes: Array, rows: Array, inside: Array) -> "_Told":
+    def of(cls, votes: Array, rows: Array, inside: Array, clusters: Array) -> "_Told":
         area = float(auroc(votes[inside], votes[~inside]))
         # The variance of an AUROC is at most that of a share of the smaller side (Birnbaum 1957).
-        error = np.sqrt(area * (1 - area) / min(inside.sum(), (~inside).sum()))
+        error = np.sqrt(area * (1 - area) / min(len(set(clusters[m])) for m in (inside, ~inside)))
         return cls(
             area, float(area - error), rows[inside][np.argsort(-votes[inside], kind="stable")]
         )
 
 
 def _sample(context: Context) -> Array:
-    """As many of each of the largest classes, and one of each cluster."""
-    dataset, rows = context.dataset, context.split.train
-    units = np.c_[dataset.clusters[rows], dataset.labels[rows]]
-    rows = spread(rows[np.sort(np.unique(units, axis=0, return_index=True)[1])], len(rows))
+    """As many of each of the largest classes."""
+    dataset = context.dataset
+    rows = spread(dataset.distinct(context.split.train), len(dataset))
     sizes = np.bincount(dataset.labels[rows])
     classes = [k for k in np.argsort(-sizes, kind="stable") if sizes[k] >= LEAST_PER_CLASS]
     count = np.clip(_MOST_ROWS // max(len(classes), 1), *_PER_CLASS)
@@ -87,16 +88,16 @@ def _sample(context: Context) -> Array:
     return np.sort(np.concatenate([rows[:0], *drawn]))
 
 
-def _out_of_bag(features: Array, labels: Array, seed: int) -> Array:
-    forest = ExtraTreesClassifier(
-        _TREES,
-        min_samples_leaf=2,
-        bootstrap=True,
-        oob_score=True,
-        class_weight="balanced",
-        random_state=seed,
-    )
-    return np.asarray(forest.fit(features, labels).oob_decision_function_)
+def _held_out_votes(features: Array, labels: Array, clusters: Array, seed: int) -> Array:
+    """(rows, classes), each from a forest that saw nothing of the row's cluster."""
+    folds = assign_folds(labels, clusters, _FOLDS, np.random.default_rng([seed, 12]))
+    votes = np.zeros((len(labels), labels.max() + 1))
+    for held in (folds == fold for fold in np.unique(folds) if folds.any()):
+        forest = ExtraTreesClassifier(
+            _TREES, min_samples_leaf=2, class_weight="balanced", random_state=seed
+        ).fit(features[~held], labels[~held])
+        votes[np.ix_(held, forest.classes_)] = forest.predict_proba(features[held])
+    return votes
 
 
 def _stands(told: _Told, label: int, rows: Array, context: Context) -> bool:

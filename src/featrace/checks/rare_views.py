@@ -65,8 +65,8 @@ def _weak_clusters(features: Array, study: "Study", context: Context) -> Iterato
     """At most one a class. The clusters owe nothing to the answers that they are tested on."""
     dataset, rows = context.dataset, context.dataset.rows_of(TRAIN, VALIDATION)
     scored = dataset.distinct(study.evaluator.rows)
-    # Outliers cluster too, and have a finding of their own.
-    for issue in (own for own in context.issues if own.kind == "outliers"):
+    # Outliers and wrong labels cluster too, and have findings of their own.
+    for issue in (own for own in context.issues if own.kind in ("outliers", "labels")):
         rows, scored = (part[~issue.affected[part]] for part in (rows, scored))
     wrong, tests = study.predictions() != dataset.labels, []
     for label in np.unique(dataset.labels[scored]):

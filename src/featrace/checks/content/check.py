@@ -44,9 +44,11 @@ class Limits:
     # A further feature halves the groups that are weighed, so two classes need so many against it.
     least_on_a_side: int = 8
     # A feature that is not the subject moves the counter-examples of each class in opposite ways.
-    # Rare subclasses reach 0.56. Without a name or a background to confirm it, more is asked.
-    least_mirrored: float = 0.6
-    mirrored_if_unconfirmed: float = 0.7
+    # Noise lowers that cosine where they are few, and subclasses raise it where they are many, so
+    # the bar rises with their share. With a name or a background to confirm it, it stops rising.
+    least_mirrored: float = 0.45
+    mirrored_by_share: float = 1.6
+    mirrored_if_confirmed: float = 0.6
     many_classes: int = 20
     confirmed: float = 0.9
 
@@ -142,7 +144,12 @@ def _search_again(first: _Candidate, context: Context, labels: Array) -> Counter
 
 def _may_be_spurious(one: _Candidate) -> bool:
     assert one.signs is not None and one.probability is not None
-    return one.probability >= SHOWN and one.signs.mirrored >= _LIMITS.least_mirrored
+    confirmable = one.signs.mirrored >= _LIMITS.mirrored_if_confirmed
+    return one.probability >= SHOWN and (confirmable or _is_mirrored(one.signs))
+
+
+def _is_mirrored(signs: Signs) -> bool:
+    return signs.mirrored >= _LIMITS.least_mirrored + _LIMITS.mirrored_by_share * signs.share
 
 
 def _weighed(
@@ -160,7 +167,7 @@ def _weighed(
     lift = _LIMITS.for_the_background * alone + _LIMITS.for_a_name * (naming is not None)
     probability = float(expit(logit(one.probability) + lift))
     in_background = alone or (shown and naming is not None and naming.facet == PLACE)
-    supported = lift > 0 or one.signs.mirrored >= _LIMITS.mirrored_if_unconfirmed
+    supported = lift > 0 or _is_mirrored(one.signs)
     weighed = replace(one, probability=probability, flagged=supported and probability >= FLAGGED)
     return replace(weighed, in_background=in_background, naming=naming), shown
 

@@ -23,6 +23,8 @@ class Limits:
     """Set on the guard's datasets. Any set loses a little when its nearest neighbours go."""
 
     clear_loss: float = 0.03
+    # In fewer dimensions, unrelated samples come as near to each other as look-alikes do.
+    least_width: int = 256
 
 
 _LIMITS = Limits()
@@ -37,7 +39,7 @@ def with_found_groups(
     The runner calls this before it splits. Look-alikes are confirmed by the accuracy they lend.
     """
     dataset, notes = _with_column(dataset, NAME_GROUP, groups_in_names(dataset, features))
-    if look_alikes:
+    if look_alikes and features.shape[1] >= _LIMITS.least_width:
         groups = look_alike_groups(dataset, features)
         grouped, more = _with_column(dataset, LOOK_ALIKE_GROUP, groups)
         if grouped is not dataset and _is_clear(_loss(grouped, dataset.clusters, features, seed)):

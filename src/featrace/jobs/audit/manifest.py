@@ -5,6 +5,7 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.data.dataset import PARTS, VALIDATION, join_clusters
+from featrace.data.links import Links
 from featrace.data.metadata import as_codes, as_text
 from featrace.data.split import split_dataset
 from featrace.evaluate.mitigations import REBALANCE, REFIT
@@ -44,9 +45,11 @@ def splits_of(parts: Array, clusters: Array, dropped: Array) -> Array:
 
 def _clusters(audit: Audit, dropped: Array) -> Array:
     """A doubtful pair across the user's splits is left as it is, so it is no cluster here."""
-    dataset, duplicates, links = audit.dataset, audit.duplicates, audit.duplicates.links
+    dataset, duplicates = audit.dataset, audit.duplicates
+    links = Links.joined(duplicates.links, duplicates.twins)
+    confirmed = np.r_[duplicates.confirmed, np.zeros(len(duplicates.twins.first), bool)]
     same_part = dataset.parts[links.first] == dataset.parts[links.second]
-    kept = links.only(duplicates.confirmed | (same_part & ~links.touch(dropped)))
+    kept = links.only(confirmed | (same_part & ~links.touch(dropped)))
     groups = [as_codes(as_text(dataset.metadata[column])) for column in dataset.group_columns]
     return join_clusters(audit.inputs.dataset.clusters, kept.clusters(len(dataset)), *groups)
 

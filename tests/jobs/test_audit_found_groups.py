@@ -1,0 +1,133 @@
+"""Groups that no column names, the accuracy on new ones, and a test split that differs."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import featrace
+from featrace.checks.groups.look_alikes import look_alike_groups
+from featrace.checks.groups.names import groups_in_names
+from featrace.data.dataset import Dataset
+from featrace.stats.held_out_groups import loss_on_new_groups
+
+WIDTH = 96
+
+
+def patients(count=60, each=8, seed=0, likeness=1.0):
+    """Features, labels and patients. A patient has one class, and a look that is easy to learn."""
+    generator = np.random.default_rng(seed)
+    patient = np.repeat(np.arange(count), each)
+    features = generator.normal(size=(len(patient), WIDTH))
+    features += likeness * generator.normal(size=(count, WIDTH))[patient]
+    features[:, :4] += 1.2 * (patient % 2)[:, None]
+    return features, patient % 2, patient
+
+
+def audited(features, labels, files, **options):
+    table = pd.DataFrame({"file": files, "label": labels, "embedding": list(features)})
+    return featrace.audit(embeddings=table.assign(**options.pop("columns", {})), **options)
+
+
+def dataset_of(files, labels):
+    rows = np.arange(len(files))
+    return Dataset(tuple(files), labels, ("a", "b"), np.full(len(files), "train"), rows, rows)
+
+
+def kinds(run):
+    return [(finding["kind"], finding["severity"]) for finding in run["findings"]]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        lambda row, patient: f"P{patient}_slice_{row % 8}.png",
+        lambda row, patient: f"{row:05}-case{patient}.png",
+        lambda row, patient: f"vid{patient}frame{row}.png",
+        lambda row, patient: f"visit {patient}/{row}.png",
+        # Counted afresh in each class.
+        lambda row, patient: f"{'ab'[patient % 2]}/{patient // 2:03}_{row % 8}.png",
+    ],
+)
+def test_a_key_in_the_names_gives_the_true_groups(name):
+    features, labels, patient = patients()
+    found = groups_in_names(dataset_of(list(map(name, range(480), patient)), labels), features)
+    assert (pd.factorize(found)[0] == patient).all()
+
+
+@given(st.integers(0, 10_000), st.sampled_from([4, 8, 16]))
+def test_a_key_that_the_samples_do_not_confirm_is_no_group(seed, each):
+    features, labels, patient = patients(480 // each, each, seed, likeness=0)
+    files = [f"P{own}_{row}.png" for row, own in enumerate(patient)]
+    assert set(groups_in_names(dataset_of(files, labels), features)) == {""}
+
+
+def test_a_few_subclasses_in_the_names_are_no_groups():
+    features, labels, breed = patients(count=10, each=48)
+    files = [f"n0{own}_{row}.jpg" for row, own in enumerate(breed)]
+    assert set(groups_in_names(dataset_of(files, labels), features)) == {""}
+
+
+def test_found_groups_stay_on_one_side_and_the_range_covers_new_ones():
+    features, labels, patient = patients(count=1060)
+    known, files = patient < 60, [f"P{own}_{row}.png" for row, own in enumerate(patient)]
+    split = np.where(known, "train", "test")
+    run = audited(features, labels, files, columns={"split": split})
+    assert kinds(run)[0] == ("leak", "high") and "60 groups" in run["findings"][0]["title"]
+    manifest = run.tables["manifest"]
+    assert (manifest.groupby(manifest["file"].str.split("_").str[0])["split"].nunique() == 1).all()
+    low, high = run["grouped_accuracy"]
+    assert low < run["remedies"][0]["test_accuracy"] < high
+    ungrouped = audited(features[known], labels[known], files[:480], split_by="none")
+    assert ungrouped["validation_accuracy"] > high and "found_groups" not in ungrouped.tables
+
+
+@pytest.mark.parametrize("same_people", [True, False])
+def test_a_key_on_both_sides_of_the_users_split_leaks_only_if_it_is_the_same_group(same_people):
+    features, labels, patient = patients(count=80, each=10)
+    tested = (np.arange(800) % 10 < 3) & (patient < 20) if same_people else patient >= 60
+    files = [f"P{own % 60}_{row}.png" for row, own in enumerate(patient)]
+    keep = patient < 60 if same_people else np.ones(800, bool)
+    split = np.where(tested, "test", "train")[keep]
+    run = audited(features[keep], labels[keep], np.array(files)[keep], columns={"split": split})
+    assert [own["column"] for own in run["leaks"]] == ["group in the file name"] * same_people
+    assert run.tables["manifest"]["drop"].sum() == 140 * same_people
+
+
+def test_look_alikes_are_joined_and_independent_samples_are_not():
+    files = [f"#{row}" for row in range(480)]
+    features, labels, scene = patients(count=120, each=4, likeness=2)
+    assert (pd.factorize(look_alike_groups(dataset_of(files, labels), features))[0] == scene).all()
+    features = patients(count=120, each=4, likeness=0)[0]
+    assert set(look_alike_groups(dataset_of(files, labels), features)) == {""}
+
+
+def test_the_loss_on_new_groups_has_an_interval_that_holds_zero_without_groups():
+    losses = []
+    for seed in range(20):
+        features, labels, patient = patients(count=50, each=4, seed=seed, likeness=0)
+        losses.append(loss_on_new_groups(features, labels, np.arange(200), patient, seed).interval)
+    assert sum(low < 0 < high for low, high in losses) >= 18
+
+
+@pytest.mark.parametrize("moved", [0, 2.5])
+def test_a_test_split_that_differs_is_a_shift_with_its_class_and_examples(moved):
+    generator = np.random.default_rng(0)
+    labels, tested = np.arange(1500) % 3, np.arange(1500) >= 900
+    features = generator.normal(size=(1500, 24)) + 4 * np.eye(24)[labels]
+    features[tested & (labels == 2), :3] += moved * np.array([1, 0, -1])
+    names, split = np.array(["cat", "dog", "fox"])[labels], np.where(tested, "test", "train")
+    run = audited(features, names, [f"s{row}" for row in range(1500)], columns={"split": split})
+    shifts = [finding for finding in run["findings"] if finding["kind"] == "shift"]
+    assert [(own["severity"], own["classes"]) for own in shifts] == [("high", ["fox"])] * bool(
+        moved
+    )
+    rows = run.tables["finding_samples"].query("finding == 'shift'")["file"].str[1:].astype(int)
+    assert tested[rows].all() and (not moved or np.mean(labels[rows] == 2) > 0.9)
+
+
+def test_nothing_found_puts_no_floor_under_the_clean_accuracy():
+    features, labels, _ = patients(likeness=0)
+    run = featrace.audit(embeddings=features, labels=labels)
+    assert run["estimated_clean_accuracy"][0] == run["chance"] < run["grouped_accuracy"][0]
