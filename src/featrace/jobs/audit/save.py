@@ -25,9 +25,10 @@ CSV_TABLES = (
     "predictions",
     "exceptions",
     "weights",
+    "found_groups",
 )
 # These have one row for each sample, or for each of some, in the order that the user gave them.
-_BY_SAMPLE = ("manifest", "browser", "predictions", "weights", "samples")
+_BY_SAMPLE = ("manifest", "browser", "predictions", "weights", "samples", "found_groups")
 # These point to rows of the manifest.
 _POINTING = ("finding_samples", "galleries", "thumbnails")
 # Folders and tables with these names are told apart only by the folder that they are in.
