@@ -1,9 +1,10 @@
 """The audit's remedies, for your own training loop."""
 
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, overload
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Generator, Tensor
@@ -17,6 +18,7 @@ from featrace.modalities.images.augmentations import SHUFFLE, SHUFFLE_AND_CROP, 
 from featrace.modalities.images.editing.editors import Editor, from_arrays
 from featrace.modalities.images.editing.transforms import editing
 from featrace.modalities.images.encoding.swapping import swapping
+from featrace.modalities.text import masking
 from featrace.models.backbone import DEFAULT_BACKBONE
 from featrace.runs.folder import PathLike
 from featrace.runs.record import Run
@@ -27,7 +29,7 @@ from featrace.training.sampling_weights import File, weights_of
 from featrace.training.streams import Stream
 from featrace.training.user_transforms import per_sample
 
-__all__ = ["NAMES", "Augmentation", "from_run", "sampler"]
+__all__ = ["NAMES", "Augmentation", "for_text", "from_run", "sampler"]
 
 NAMES = (NONE, *TRANSFORMS, *MIXERS)
 
@@ -158,6 +160,8 @@ def from_run(
     name = remedy or run.summary.get("recommended")
     if run.kind != "audit" or name is None:
         raise InputError("This run recommends no remedy. Give an audit's run, and name one.")
+    if run["modality"] in ("text", "table"):
+        raise InputError("This run is not of images. For texts, use augment.for_text(run).")
     if name in (SKIP, BALANCE):
         raise InputError(f"{name} changes which images are drawn. The report shows its sampler.")
     if name in _WEIGHED:
@@ -179,6 +183,30 @@ def from_run(
     if not augmentation._cues:
         raise InputError("This run has no flagged cue that can be shuffled.")
     return augmentation
+
+
+def for_text(
+    run: Run | PathLike, remedy: str | None = None, *, seed: int | None = None
+) -> Callable[[str], str]:
+    """A text audit's mitigation, as a function from a training text to an edited one.
+
+    Args:
+        run: An audit of texts, or its folder.
+        remedy: "mask_words" or "shuffle_words". By default the recommended one, or the shuffle.
+        seed: Seeds its draws.
+    """
+    run = run if isinstance(run, Run) else Run.load(run)
+    found = [cue["words"] for cue in run.summary.get("cues", ()) if cue.get("words")]
+    if not found:
+        raise InputError("This run found no words to mask.")
+    if remedy not in (None, *masking.NAMES):
+        raise InputError(
+            f"There is no {remedy!r} for texts. {nearest_names(remedy, masking.NAMES)}"
+        )
+    words = tuple(masking.Words(own["pattern"]) for own in found)
+    inserted = 0 if (remedy or run["recommended"]) == masking.MASK else masking.INSERTED
+    donors, generator = [own["examples"] for own in found], np.random.default_rng(seed)
+    return partial(masking.Masking(words, inserted), donors=donors, rng=generator)
 
 
 def sampler(

@@ -43,7 +43,8 @@ class Baselines(Check):
         if len(classes) < 2:
             return CheckResult.too_few(LEAST_PER_CLASS)
         issues, accuracies, clusters = [], {}, context.dataset.clusters[rows]
-        parts = context.samples.partial_inputs(rows)
+        if not (parts := context.samples.partial_inputs(rows)):
+            return CheckResult.skipped("Every part of these samples may rightly tell.")
         for part in parts:
             votes = _held_out_votes(part.features, own, clusters, context.seed)
             right = votes.argmax(axis=1) == own

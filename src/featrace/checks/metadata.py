@@ -101,11 +101,12 @@ def _holds(association: Association) -> bool:
 
 
 def _issue(held: list[Association], context: Context) -> Issue:
-    lead, column = held[0], held[0].column
+    # Many values in a class, like its sub-folders, are more often kinds of it than sources.
+    apart = [own for own in held if own.exclusive and len(own.values) <= _LIMITS.several_kinds]
+    lead, column = (*apart, *held)[0], held[0].column
     doubtful = column.role == INDIVIDUAL or (column.role != SOURCE and _may_restate(lead, context))
-    # Several values in a class, like its sub-folders, are more often kinds of it than sources.
     plain = column.role == OTHER and column.name != SUB_FOLDER
-    may_be_a_source = plain and lead.exclusive and len(lead.values) == 1
+    may_be_a_source = plain and bool(apart)
     feature = ColumnValues(
         name=f"{column.name} {lead.in_words}",
         predicate=f"have {quoted(lead.in_words)} in the column {quoted(column.name)}",

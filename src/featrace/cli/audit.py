@@ -27,9 +27,9 @@ def _switch(panel: str, name: str, meaning: str) -> Any:
 def command(
     images: Annotated[
         str | None,
-        Argument(help="A folder, a table of labels or an archive.", show_default=False),
+        Argument(help="A folder, a table or an archive.", show_default=False),
     ] = None,
-    test: Annotated[str | None, _flag(_DATA, "DIR", "Images that are only ever scored.")] = None,
+    test: Annotated[str | None, _flag(_DATA, "PATH", "Samples that are only ever scored.")] = None,
     groups: Annotated[
         str | None,
         _flag(_DATA, "CSV|COLUMN", "Rare views: a table of file and group, or a column's name."),
@@ -51,6 +51,9 @@ def command(
     label_column: Annotated[
         str | None, _flag(_DATA, "NAME", "The table's labels, or one-hot columns as a,b,c.")
     ] = None,
+    text_column: Annotated[
+        list[str] | None, _flag(_DATA, "NAME", "The table's texts. Give it twice for pairs.")
+    ] = None,
     one_label: Annotated[
         str | None, _flag(_DATA, "LABEL", "Audit this label against the rest, as in multi-label.")
     ] = None,
@@ -69,7 +72,7 @@ def command(
             _LEARNER,
             "NAME",
             "A Hugging Face or timm name, a folder, or none. "
-            "Default: facebook/dinov2-small for images over 64 px.",
+            "Default: facebook/dinov2-small for images over 64 px, and all-MiniLM-L6-v2 for texts.",
         ),
     ] = None,
     embeddings: Annotated[
@@ -156,7 +159,7 @@ def command(
     overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
-    """Find shortcuts, leaks and wrong labels in labelled images, and what to do about them.
+    """Find shortcuts, leaks and wrong labels in images, texts or a table, and say what to do.
 
     Images over 64 px are learned by a linear probe on a pretrained backbone. Smaller ones are
     learned by a small network, which any flag under Network also asks for.
@@ -175,6 +178,7 @@ def command(
             pattern=pattern,
             labels_from=labels_from,
             label_column=label_column,
+            text_column=text_column or (),
             one_label=one_label,
             file_column=file_column,
             split_column=split_column,

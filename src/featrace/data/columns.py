@@ -61,13 +61,19 @@ def metadata_columns(dataset: Dataset) -> list[Column]:
 def group_columns(dataset: Dataset) -> list[str]:
     """Those whose name says that they tell one patient, video or the like from another."""
     train, found = dataset.rows_of(TRAIN), []
-    for name, values in dataset.metadata.items():
-        count = len(set(as_text(values)[train]) - {""})
+    for name in filter(may_group, map(str, dataset.metadata)):
+        count = len(known := set(as_text(dataset.metadata[name])[train]) - {""})
         # A few groups are kinds of sample, such as day and night. One value is a placeholder.
         many_groups = _is_named("group", str(name)) and count > _MOST_PLAIN_VALUES
-        if many_groups or (_role(str(name), [str(name)]) == INDIVIDUAL and count > 1):
+        if many_groups or (
+            _role(str(name), sorted(known), by_name=True) == INDIVIDUAL and count > 1
+        ):
             found.append(str(name))
     return found
+
+
+def may_group(name: str) -> bool:
+    return _is_named(f"group|{_INDIVIDUAL_WORDS}", name)
 
 
 def _counts_rows(text: Array) -> bool:
@@ -75,9 +81,13 @@ def _counts_rows(text: Array) -> bool:
     return len(known) > _MOST_PLAIN_VALUES and len(set(known)) > _NEARLY_ALL * len(known)
 
 
-def _role(name: str, levels: list[str]) -> str:
+def _role(name: str, levels: list[str], by_name: bool = False) -> str:
     """By the column's name, or else by its values', such as site_a and site_b."""
-    for names in ([name], [level for level in levels if level]):
+    # A subject is a person, or else one of a few topics.
+    topics = len(levels) <= _MOST_PLAIN_VALUES and not re.search(r"\d", "".join(levels))
+    if topics and name.strip().lower() == "subject":
+        return OTHER
+    for names in ([name], [level for level in levels if level])[: 1 if by_name else 2]:
         for role, words in ((SOURCE, _SOURCE_WORDS), (INDIVIDUAL, _INDIVIDUAL_WORDS)):
             if all(_is_named(words, text) for text in names):
                 return role
@@ -102,7 +112,9 @@ def _in_words(name: str, column: pd.Series, train: Array) -> Array:
         if _is_named("date|day|time|timestamp", name) or not whole:
             return in_ranges(numbers, text, train)
         counts_rows = _counts_rows(text[train])
-        names_things = _role(name, [name]) != OTHER or re.search(r"(?i)(\b|_)id$", name)
+        names_things = _role(name, ["0"], by_name=True) != OTHER or re.search(
+            r"(?i)(\b|_)id$", name
+        )
         return text if counts_rows or names_things else in_ranges(numbers, text, train)
     dates = read_dates(pd.Series(text).replace("", None))
     return text if dates is None or dates.ambiguous else in_ranges(dates.days, text, train)

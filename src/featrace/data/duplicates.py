@@ -12,7 +12,7 @@ from featrace.data.links import Links, without_crowds
 
 # Below this similarity a pair may be two shots of one thing.
 PLAIN_SIMILARITY = 0.9
-_LEAST_TWINS, _TWINNED_SHARE = 15, 0.15
+_LEAST_TWINS, _TWINNED_SHARE = 15, 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +41,10 @@ class Duplicates:
     def sets(self) -> Array:
         """(N,), equal for duplicates of one sample."""
         return self.links.clusters(self.count)
+
+    @cached_property
+    def with_twins(self) -> Array:
+        return Links.joined(self.links, self.twins).clusters(self.count)
 
     @cached_property
     def confirmed_sets(self) -> Array:

@@ -7,7 +7,7 @@ from featrace.evaluate.evaluator import Evaluator
 from featrace.evaluate.model import Budget, Editor, Mitigation, Training
 from featrace.issues.issue import Issue
 
-LearnerKind = Literal["network", "probe", "given"]
+LearnerKind = Literal["network", "probe", "boosting", "given"]
 
 
 class Learner(Protocol):

@@ -33,7 +33,7 @@ class Feature:
     visible: whether the model's input shows it. None if that cannot be told.
     names_a_source: only the origin of a sample can cause it, and not its subject.
     in_background: the background shows it, and the subject does not.
-    arrays: what the run keeps of it, by name.
+    marks: as in `Statement`. arrays: what the run keeps of it, by name.
     """
 
     name: str
@@ -52,6 +52,7 @@ class Feature:
     may_be_subject: bool = False
     names_a_source: bool = False
     in_background: bool = False
+    marks: tuple[str, ...] = ()
     arrays: Mapping[str, Array] = field(default_factory=dict)
 
     @property
@@ -102,6 +103,7 @@ class Feature:
             certainty=self.certainty,
             cost="A model can use it in place of the subject, and fail where it is absent.",
             rows=rows[marked],
+            marks=self.marks,
             extent=float(share - elsewhere),
             galleries=tuple(Gallery(t, spread(rows[m])) for t, m in galleries.items() if m.any()),
         )

@@ -64,6 +64,7 @@ class Statement:
     extent: what its `Scale` is read against. By default the share of samples that are affected.
     galleries: shown side by side. By default the `rows`. pairs: (K, 2) rows, shown as pairs.
     boxes: (N, 4), where each sample shows it, in the modality's own units. NaN for nowhere.
+    marks: what to mark in the samples shown: regular expressions in a text, or a table's columns.
     """
 
     title: str
@@ -78,6 +79,7 @@ class Statement:
     galleries: tuple[Gallery, ...] = ()
     pairs: Array | None = None
     boxes: Array | None = None
+    marks: tuple[str, ...] = ()
 
     def explain(self, issue: "Issue", dataset: Dataset) -> "Statement":
         return self

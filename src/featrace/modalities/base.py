@@ -1,5 +1,6 @@
 """The contract of a modality. The base class serves samples known only by their embeddings."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -72,14 +73,19 @@ class Modality:
     The runner calls `near_duplicates`, then `encode`, then `prepare`, and then the rest.
     embeddings: the user's own, or after `encode`, the encoder's.
     without_embeddings: how a check that needs them ends, if there are none.
+    without_metadata: set if no column is to be tested against the label.
     """
 
     name = "embeddings"
     has_samples = False
+    has_excerpts = False
+    # Whether its embeddings are known to put further shots of one scene close together.
+    finds_look_alikes = False
 
     def __init__(self, settings: Settings, embeddings: Embeddings | None) -> None:
         self.settings, self.embeddings = settings, embeddings
         self.without_embeddings = CheckResult.skipped("There are no embeddings.")
+        self.without_metadata: CheckResult | None = None
         self.notes: list[str] = []
 
     def near_duplicates(self, dataset: Dataset, rows: Array) -> NearDuplicates:
@@ -98,7 +104,7 @@ class Modality:
             )
         for what, given in wanted.items():
             if given:
-                raise InputError(f"{what} needs images, and there are none. Leave it out.")
+                raise InputError(f"{what} needs images, and these data have none. Leave it out.")
 
     def prepare(self, dataset: Dataset, split: Split) -> None:
         """Readies the learner, so that what it refuses is refused before the checks run."""
@@ -152,6 +158,10 @@ class Modality:
         `boxes` has the rows that are worth a close look, and where. NaN means anywhere.
         """
         return pd.DataFrame(columns=list(PREVIEW_COLUMNS)).astype(PREVIEW_COLUMNS)
+
+    def excerpt(self, row: int, marks: Sequence[str]) -> str:
+        """What the report shows of a sample that has no picture. `marks` are a statement's."""
+        return ""
 
     def facts(self) -> Facts:
         return Facts()

@@ -1,7 +1,7 @@
 """From what the user pointed at to a `Dataset`, and the `Modality` of its samples."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,8 @@ from featrace.data.groups import UNGROUPED, read_groups
 from featrace.data.images import Reading, read_images, read_labels
 from featrace.data.images.layouts.frames import TABLE_SUFFIXES
 from featrace.data.imageset import ImageSource, Skipped
+from featrace.data.records import Source, is_tabular
+from featrace.data.wording import listed
 from featrace.errors import InputError
 from featrace.evaluate import mitigations
 from featrace.modalities.base import Modality
@@ -25,8 +27,16 @@ from featrace.modalities.guessed_order import check_guessed_order
 from featrace.modalities.images.images import dataset_of, images_of
 from featrace.modalities.images.modality import Connect, ImageModality, size_to_hold
 from featrace.modalities.settings import NO_BACKBONE, Settings
+from featrace.modalities.tables.boosting import DROP
+from featrace.modalities.tables.modality import TableModality
+from featrace.modalities.tables.read import advice_on, read_table_of_features, table_of_features
+from featrace.modalities.text import masking
+from featrace.modalities.text.modality import TextModality
+from featrace.modalities.text.read import holds_text_files, read_texts
 
 _GROUP_COLUMN = "group"
+# A larger table is taken for features without a search for files that its ids could name.
+_MOST_CELLS_OF_IDS = 5_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,14 +52,19 @@ class Sources:
     embeddings: Any
     classes: Sequence[object] | None
     reading: Reading
+    text_columns: Sequence[str] = ()
 
     def described(self) -> dict[str, object]:
         names = ("images", "test", "groups", "metadata", "split_by", "embeddings")
         given = {name: getattr(self, name) for name in names}
-        return vars(self.reading) | {
-            name: value if isinstance(value, str | os.PathLike | None) else "given in Python"
-            for name, value in given.items()
-        }
+        return (
+            vars(self.reading)
+            | {"text_column": list(self.text_columns)}
+            | {
+                name: value if isinstance(value, str | os.PathLike | None) else "given in Python"
+                for name, value in given.items()
+            }
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,12 +85,14 @@ class Inputs:
 
 @dataclass(frozen=True, eq=False)
 class _Read:
-    """In the user's order."""
+    """In the user's order. `modality` is made for the order in which the audit wants the rows."""
 
     dataset: Dataset
     images: ImageSource | None = None
     features: Array | None = None
     notes: tuple[str, ...] = ()
+    modality: Callable[[Array], Modality] | None = None
+    layout: str = ""
 
 
 def read_inputs(
@@ -83,9 +100,10 @@ def read_inputs(
 ) -> Inputs:
     """Images that are too many for memory are mapped to a file under `work`."""
     if sources.embeddings is None:
-        read = _read_images(sources, settings, work)
-    elif settings.backbone not in (None, NO_BACKBONE):
-        raise InputError("--embeddings takes the place of a backbone. Leave out --backbone.")
+        read = _read_samples(sources, settings, work)
+    elif settings.backbone not in (None, NO_BACKBONE) or sources.text_columns:
+        other = "--text-column" if sources.text_columns else "--backbone"
+        raise InputError(f"--embeddings takes the place of a backbone. Leave out {other}.")
     else:
         given = read_embeddings(sources.embeddings, sources.reading)
         read = _with_embeddings(sources, given, settings, work)
@@ -98,7 +116,7 @@ def read_inputs(
         notes += more
     order, source = dataset.settled_order(), read.images
     embeddings = None if read.features is None else Embeddings(read.features[order])
-    modality = Modality(settings, embeddings)
+    modality = read.modality(order) if read.modality else Modality(settings, embeddings)
     if source is not None:
         modality = ImageModality(images_of(source, order), settings, embeddings, work, connect)
     return Inputs(
@@ -108,7 +126,7 @@ def read_inputs(
         groups=None if groups is None else groups[order],
         skipped=source.skipped if source else (),
         notes=tuple(notes),
-        layout=source.layout if source else "",
+        layout=source.layout if source else read.layout,
     )
 
 
@@ -116,7 +134,59 @@ def mitigation_names() -> tuple[str, ...]:
     """Of every modality. One that these samples cannot have is noted as not tried."""
     from featrace.modalities.images import augmentations
 
-    return (mitigations.NONE, *augmentations.NAMES, *mitigations.NAMES)
+    return (mitigations.NONE, *augmentations.NAMES, *masking.NAMES, DROP, *mitigations.NAMES)
+
+
+def _read_samples(sources: Sources, settings: Settings, work: Path | None) -> _Read:
+    """A table is one of features only if it names no images, and its labels are named."""
+    source, has_labels = sources.images, sources.reading.label_column is not None
+    if sources.text_columns or holds_text_files(source):
+        return _read_texts(sources, settings)
+    table = table_of_features(source) if is_tabular(source) and sources.labels is None else None
+    if table and has_labels and table.typed.size > _MOST_CELLS_OF_IDS:
+        return _read_features(table, sources, settings)
+    try:
+        return _read_images(sources, settings, work)
+    except InputError as error:
+        if table is None or len(table.typed.columns) < 2:
+            raise
+        if not has_labels:
+            raise InputError(f"{error} {advice_on(table)}") from None
+    return _read_features(table, sources, settings)
+
+
+def _read_texts(sources: Sources, settings: Settings) -> _Read:
+    source, fields = sources.images, sources.text_columns
+    read = read_texts(source, sources.test, fields, sources.reading, sources.classes)
+    layout = "Each file is a text, and its folder is its class."
+    if fields:
+        layout = f"The texts come from {listed(read.columns.columns)}. {_about_labels(read.notes)}"
+
+    def modality(order: Array) -> Modality:
+        return TextModality(read.columns.iloc[order].reset_index(drop=True), settings)
+
+    return _Read(read.dataset, notes=read.notes, modality=modality, layout=layout)
+
+
+def _read_features(table: Source, sources: Sources, settings: Settings) -> _Read:
+    flags = [own for own in (sources.split_by, sources.groups) if isinstance(own, str)]
+    wanted = [*flags, *(name for own in flags for name in own.split(","))]
+    read, features = read_table_of_features(
+        table, sources.test, sources.reading, sources.classes, wanted
+    )
+    layout = f"The features are {listed(features.names, 12)}. {_about_labels(read.notes)}"
+
+    def modality(order: Array) -> Modality:
+        # In place, column by column, since the matrix may fill much of the memory.
+        for column in features.matrix.T:
+            column[:] = column[order]
+        return TableModality(read.columns, features, order, settings)
+
+    return _Read(read.dataset, notes=read.notes, modality=modality, layout=layout)
+
+
+def _about_labels(notes: Sequence[str]) -> str:
+    return " ".join(note for note in notes if note.startswith(("The labels", "The splits")))
 
 
 def _read_images(sources: Sources, settings: Settings, work: Path | None) -> _Read:

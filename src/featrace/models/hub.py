@@ -21,10 +21,13 @@ class Unavailable(InputError):
     """A model is not on this machine, and could not be downloaded."""
 
 
-def model_folder(name: str, *, text: bool = False, pickles: bool = False) -> Path:
+def model_folder(
+    name: str, *, text: bool = False, images: bool = True, pickles: bool = False
+) -> Path:
     """`name` is a folder, or a Hugging Face repository. One that is cached needs no network.
 
-    text: its tokenizer is needed too. pickles: its weights may be in PyTorch's own format.
+    text, images: whether its tokenizer, and its image processor, are needed too.
+    pickles: its weights may be in PyTorch's own format.
     """
     folder = Path(name).expanduser()
     if not folder.is_dir():
@@ -32,7 +35,7 @@ def model_folder(name: str, *, text: bool = False, pickles: bool = False) -> Pat
             raise InputError(f"{name}: there is no such folder. Check the model's path.")
         cached = _cached(name, CONFIG)
         # Other programs fetch only the files that they need, so a part may be all there is.
-        lacking = _lacking(cached.parent, text, pickles) if cached else ""
+        lacking = _lacking(cached.parent, text, images, pickles) if cached else ""
         folder = cached.parent if cached and not lacking else _download(name, lacking, pickles)
     if not (folder / CONFIG).is_file() or not weight_files(folder, pickles):
         inner = sorted(file.parent.name for file in folder.glob(f"*/{CONFIG}"))
@@ -92,10 +95,10 @@ def is_timm(folder: Path) -> bool:
     return {"architecture", "pretrained_cfg"} <= read_settings(folder / CONFIG).keys()
 
 
-def _lacking(folder: Path, text: bool, pickles: bool) -> str:
+def _lacking(folder: Path, text: bool, images: bool, pickles: bool) -> str:
     if not weight_files(folder, pickles):
         return "weights"
-    if not (has_processor(folder) or is_timm(folder)):
+    if images and not (has_processor(folder) or is_timm(folder)):
         return "image processor"
     return "tokenizer" if text and not has_tokenizer(folder) else ""
 

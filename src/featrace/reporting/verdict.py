@@ -26,7 +26,7 @@ def span(pair: Sequence[float]) -> str:
 
 
 def extent(summary: Summary) -> str:
-    noun = "image" if summary["has_images"] else "sample"
+    noun = {"images": "image", "text": "text", "table": "row"}.get(summary["modality"], "sample")
     text = f"{counted(summary['n_images'], noun)} in {counted(len(summary['classes']), 'class')}"
     return text + (f", and {summary['n_test']:,} for testing" if summary["n_test"] else "")
 

@@ -32,7 +32,9 @@ def logistic_path(
     centred = np.asarray(features - mean, np.float32)
     variances = weights @ np.square(centred)
     spread = np.sqrt(variances if by_column else np.full_like(variances, variances.mean()))
-    factor = np.divide(1, spread, out=np.zeros_like(spread), where=np.ptp(centred, axis=0) > 0)
+    # Some encoders have dead features, so small that their squares underflow.
+    varies = (np.ptp(centred, axis=0) > 0) & (spread > 0)
+    factor = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
     centred *= factor.astype(np.float32)
     rows, labels = np.nonzero(targets * weights[:, None])
     inputs = centred if np.array_equal(rows, np.arange(len(centred))) else centred[rows]

@@ -36,6 +36,8 @@ _MOST_TOKENS, _MOST_ASKED, _NEIGHBOURS = 12, 2000, 40
 def groups_in_names(dataset: Dataset, features: Array) -> Array:
     """(N,): each row's group as text, or "". Of the keys that are confirmed, the coarsest wins."""
     train, found = dataset.rows_of(TRAIN), np.full(len(dataset), "", object)
+    if all(name[:1] == "#" for name in dataset.ids_of(train)):
+        return found
     keys = [key for key in _keys(dataset, train) if _n_groups(key[train]) >= _LIMITS.least_groups]
     if not keys:
         return found

@@ -43,7 +43,7 @@ class Labels(Check):
         dataset = context.dataset
         trained = context.study.plain.training.samples if context.study else None
         if context.embeddings is not None:
-            judged = _judged(dataset, context.duplicates.sets, context.embeddings.matrix)
+            judged = _judged(dataset, context.duplicates.with_twins, context.embeddings.matrix)
             if trained is not None:
                 own = trained.drop(columns=judged.columns.drop("id"), errors="ignore")
                 judged = judged.merge(own, on="id", how="left")
@@ -56,7 +56,7 @@ class Labels(Check):
         if context.embeddings is not None and excused.any():
             # A judge that takes the shortcut is sure of itself on the counter-examples.
             features = _without_the_shortcut(context.embeddings.matrix, against, dataset)
-            again = _judged(dataset, context.duplicates.sets, features)
+            again = _judged(dataset, context.duplicates.with_twins, features)
             excused &= ~(again["probability"] >= _LIMITS.suspect_if_rare)
         judged["suspect"] &= ~excused
         checked = judged["id"][judged.get("probability", judged["suspicion"]).notna()].to_numpy()

@@ -38,6 +38,7 @@ class LabelledRows:
     splits: (N,) "train", "validation" or "test".
     metadata: the other columns, or None.
     rows: (N,) the position of each in the table, which has `n_rows` in all.
+    columns: those that gave the ids, the splits and the labels. label_columns: the last of these.
     """
 
     ids: tuple[str, ...]
@@ -48,6 +49,8 @@ class LabelledRows:
     rows: Array
     n_rows: int
     notes: tuple[str, ...]
+    columns: tuple[str, ...]
+    label_columns: tuple[str, ...]
 
 
 def read_labels(
@@ -68,6 +71,12 @@ def read_labels(
         id_column = column_named(frame.text, FILE_COLUMNS)
     else:
         id_column = find_column(frame.text, reading.file_column, frame.name)
+    return labelled_rows(frame, reading, classes, id_column)
+
+
+def labelled_rows(
+    frame: Frame, reading: Reading, classes: Sequence[object] | None, id_column: str | None
+) -> LabelledRows:
     taken = [id_column] if id_column else []
     column = find_split_column(frame, reading.split_column, [*taken, reading.label_column or ""])
     if column is None and reading.split_column not in (None, NO_SPLITS):
@@ -115,6 +124,8 @@ def read_labels(
         rows=rows,
         n_rows=len(labels),
         notes=(*notes, *more),
+        columns=(*taken, *found.columns),
+        label_columns=tuple(found.columns),
     )
 
 

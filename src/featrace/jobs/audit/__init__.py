@@ -30,6 +30,7 @@ def audit(
     pattern: str | None = None,
     labels_from: str | None = None,
     label_column: str | None = None,
+    text_column: str | Sequence[str] = (),
     one_label: str | None = None,
     file_column: str | None = None,
     split_column: str | None = None,
@@ -67,10 +68,12 @@ def audit(
 
     Images over 64 px are learned by a linear probe on a pretrained backbone, and smaller ones by a
     small network. Any of `model`, `weights`, `mean`, `std`, `epochs`, `learning_rate` and
-    `batch_size` asks for a network whatever the size.
+    `batch_size` asks for a network whatever the size. Texts are learned by a probe on a sentence
+    encoder, and tables by gradient boosting.
 
     Args:
         images: A folder, a table of labels, an archive, a dataset object or an array of images.
+            Or texts, in a table or in class folders; or a table of features, with `label_column`.
         labels: One label for each image, if `images` is an array or there are only `embeddings`.
         test: More images, in any form that `images` takes or as a pair (images, labels). They are
             only ever scored: nothing is found, tuned or chosen on them.
@@ -85,12 +88,14 @@ def audit(
             than split and label become metadata.
         labels_from: Where the labels are: "folders", "subfolders", "names", "boxes" or a table.
         label_column: The table's column of labels, or one-hot columns as "a,b,c".
+        text_column: The table's column of texts, or two columns for pairs.
         one_label: Audit this label against all the rest. Multi-label data needs it.
         file_column: The table's column that names or holds the images.
         split_column: The table's column of splits. "fold:0=test,1=val" says what its values mean,
             and "none" ignores it.
         exclude: Patterns of files and folders to leave out, such as "aug_*".
-        backbone: A Hugging Face or timm name, a folder, or "none". By default DINOv2 small.
+        backbone: A Hugging Face or timm name, a folder, or "none". By default DINOv2 small,
+            or for texts all-MiniLM-L6-v2.
         embeddings: Your own features in place of a backbone's: an array (samples, features), or a
             file. With these, `images` may be a table of labels alone, or be left out.
         namer: The SigLIP or CLIP model that names spurious features, or "none". By default
@@ -141,6 +146,7 @@ def audit(
         split_by=split_by,
         embeddings=embeddings,
         classes=classes,
+        text_columns=_several(text_column or ()),
         reading=Reading(
             pattern=pattern,
             labels_from=labels_from,

@@ -69,7 +69,9 @@ def findings_of(checked: list[Checked], dataset: Dataset, study: "Study | None")
         lead, statement = issues[0], statements[issues[0]]
         rows = np.flatnonzero(lead.affected) if statement.rows is None else statement.rows
         extent = len(rows) / len(dataset) if statement.extent is None else statement.extent
-        effect = _deciding_effect([effects[own] for own in issues if own in effects], lead)
+        measured = [effects[own] for own in issues if own in effects]
+        # A check that has worked out the cost itself knows better than a shuffle.
+        effect = _deciding_effect(measured, lead) if statement.accuracy_cost is None else None
         details = " ".join(filter(None, [statement.details, *_traces(issues, columns, dataset)]))
         statement = _with_effect(replace(statement, details=details), effect, lead, study)
         needs: dict[str, list[str]] = {TRAINING: []} if lead.only_if_used else {}

@@ -23,6 +23,7 @@ _MOST_OTHER_FEATURES = 6
 _COMMON = 1 / 3
 # The first of each finding and of the wrong answers get a small preview before any others do.
 _FIRST_OF_EACH = 400
+_MOST_EXCERPTS = 5000
 
 Entry = tuple[str, str, int, int]
 
@@ -66,6 +67,24 @@ def previews_table(
     }
     others = np.concatenate(by_interest).astype(int)
     return audit.inputs.modality.previews(shown[shown != NO_PARTNER], others, boxes)
+
+
+def excerpts_table(audit: Audit, browser: pd.DataFrame, galleries: pd.DataFrame) -> pd.DataFrame:
+    """Of texts and rows: as each gallery shows them, and under the section "" for the browser."""
+    marks = {finding.id: finding.statement.marks for finding in audit.findings}
+    shown = galleries.melt("section", ["row", "partner"], value_name="sample")
+    entries = [own for own in shown[["section", "sample"]].to_numpy() if own[1] != NO_PARTNER]
+    by_interest = [
+        shown["sample"][shown["sample"] != NO_PARTNER],
+        failures(browser).index[:_FIRST_OF_EACH],
+        *(finding.rows[:_FIRST_OF_EACH] for finding in audit.findings),
+        spread(np.arange(len(browser)), _MOST_EXCERPTS),
+    ]
+    entries += [("", row) for row in pd.unique(np.concatenate(by_interest))[:_MOST_EXCERPTS]]
+    table = pd.DataFrame(list(map(tuple, entries)), columns=["section", "row"]).drop_duplicates()
+    excerpt = audit.inputs.modality.excerpt
+    texts = [excerpt(int(row), marks.get(section, ())) for section, row in table.to_numpy()]
+    return table.assign(text=texts).astype({"section": str, "row": int, "text": str})
 
 
 def examples(scores: Array, dataset: Dataset) -> tuple[Array, Array]:

@@ -86,6 +86,7 @@ class FeatureRecord:
     columns: Sequence[str] = ()
     places: Sequence[Any] = ()
     content: Any = None
+    words: Any = None
     reliance: float | None = None
     reliance_error: float | None = None
     used: str = "undetermined"

@@ -90,9 +90,8 @@ def run_audit(inputs: Inputs, split_by: str | None, own_checks: Sequence[Check])
     with ExitStack() as stack:
         modality.encode(dataset, stack)
         if split_by != NO_GROUPING:
-            # How near a look-alike lies is known only for a backbone's embeddings.
-            embedded = modality.facts().backbone is not None
-            dataset, more = with_found_groups(dataset, modality.sketch(), embedded, settings.seed)
+            features, look_alikes = modality.sketch(), modality.finds_look_alikes
+            dataset, more = with_found_groups(dataset, features, look_alikes, settings.seed)
             split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
             notes += more
         modality.prepare(dataset, split)
@@ -160,7 +159,9 @@ def _lacking(inputs: Inputs, split: Split) -> dict[Requirement, CheckResult]:
         lacking["samples"] = CheckResult.skipped("Only embeddings were given.")
     if modality.embeddings is None:
         lacking["embeddings"] = modality.without_embeddings
-    if inputs.dataset.metadata.columns.empty:
+    if modality.without_metadata is not None:
+        lacking["metadata"] = modality.without_metadata
+    elif inputs.dataset.metadata.columns.empty:
         lacking["metadata"] = CheckResult.skipped("There are no columns of metadata.")
     if not len(split.score) and not len(split.test):
         lacking["second split"] = CheckResult.skipped("There is only one split.")

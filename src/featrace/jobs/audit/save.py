@@ -9,7 +9,12 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.jobs.audit.browser import browser_table
-from featrace.jobs.audit.galleries import NO_PARTNER, galleries_table, previews_table
+from featrace.jobs.audit.galleries import (
+    NO_PARTNER,
+    excerpts_table,
+    galleries_table,
+    previews_table,
+)
 from featrace.jobs.audit.gate import Gate
 from featrace.jobs.audit.runner import Audit
 from featrace.jobs.audit.summary import summary_of
@@ -30,7 +35,7 @@ CSV_TABLES = (
 # These have one row for each sample, or for each of some, in the order that the user gave them.
 _BY_SAMPLE = ("manifest", "browser", "predictions", "weights", "samples", "found_groups")
 # These point to rows of the manifest.
-_POINTING = ("finding_samples", "galleries", "thumbnails")
+_POINTING = ("finding_samples", "galleries", "thumbnails", "excerpts")
 # Folders and tables with these names are told apart only by the folder that they are in.
 _UNTELLING = {"data", "dataset", "images", "img", "labels", "metadata", "train", "training", "val"}
 
@@ -40,6 +45,8 @@ def to_run(audit: Audit, settings: dict[str, object], gate: Gate) -> Run:
     tables["browser"] = browser = browser_table(audit, tables.get("samples"))
     tables["galleries"] = galleries = galleries_table(audit, browser)
     tables["thumbnails"] = previews_table(audit, browser, galleries, tables["finding_samples"])
+    if audit.inputs.modality.has_excerpts:
+        tables["excerpts"] = excerpts_table(audit, browser, galleries)
     return new_run(
         "audit",
         settings=settings,
@@ -55,7 +62,7 @@ def _in_the_users_order(tables: dict[str, pd.DataFrame], places: Array) -> dict[
     for name in tables.keys() & _BY_SAMPLE:
         order = np.argsort(places[tables[name]["row"]])
         tables[name] = tables[name].iloc[order].drop(columns="row").reset_index(drop=True)
-    for name in _POINTING:
+    for name in tables.keys() & _POINTING:
         pointers = tables[name].columns.intersection(["row", "partner"])
         tables[name] = tables[name].assign(**{own: places[tables[name][own]] for own in pointers})
     return tables

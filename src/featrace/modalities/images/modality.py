@@ -223,4 +223,4 @@ class ImageModality(Modality):
             engine = on_workers(stack.enter_context(self._connect()), backbone, device)
         self._embedder = Embedder(backbone, device, engine=engine)
         self.embeddings = self._embedder.represent(self.images.reader, count)
-        self._namer.masks = self.embeddings.masks
+        self._namer.masks, self.finds_look_alikes = self.embeddings.masks, True

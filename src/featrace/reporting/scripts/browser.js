@@ -2,7 +2,7 @@
 
 import { asCsv } from "./csv.js";
 import { byId, download, element, grouped } from "./dom.js";
-import { data, findings, framed, isWrong, samples } from "./samples.js";
+import { data, excerptOf, findings, framed, isWrong, samples } from "./samples.js";
 
 /** @import { Finding, Sample } from "./samples.js" */
 /** @typedef {Record<string, string>} Filters */
@@ -95,7 +95,9 @@ function matcher({ label, predicted, split, answer, text }, finding) {
   else if (split) tests.push((own) => own.split === split);
   if (answer) tests.push((own) => own.predicted >= 0 && isWrong(own) === (answer === "wrong"));
   if (finding) tests.push((own) => finding.scores.has(own.row));
-  if (sought) tests.push((own) => own.file.toLowerCase().includes(sought));
+  if (sought) {
+    tests.push((own) => `${own.file}\n${own.picture?.text ?? ""}`.toLowerCase().includes(sought));
+  }
   return (sample) => tests.every((test) => test(sample));
 }
 
@@ -135,7 +137,7 @@ function statusOf(matching, pictured) {
     text += ` This page lists only a sample of the ${grouped(data.total)}; manifest.csv has all.`;
   }
   if (pictured < matching && samples.some((sample) => sample.picture)) {
-    text += ` Only a sample of ${grouped(pictured)} have a picture here, and they come first.`;
+    text += ` Only a sample of ${grouped(pictured)} can be shown here, and they come first.`;
   }
   return text;
 }
@@ -151,7 +153,7 @@ function tileOf(sample, finding) {
   tile.dataset.row = String(sample.row);
   const frame = framed(sample, finding ? [finding] : []);
   if (frame) tile.append(element("span", "mat", frame));
-  tile.append(element("bdi", "caption", data.classes[sample.label]));
+  tile.append(excerptOf(sample) ?? "", element("bdi", "caption", data.classes[sample.label]));
   if (isWrong(sample)) {
     const answer = element("bdi", "", data.classes[sample.predicted]);
     tile.append(element("span", "caption wrong", "taken for ", answer));

@@ -5,7 +5,8 @@ import { byId, element } from "./dom.js";
 /**
  * A finding is `overlaid` if its images open with a box or an outline.
  * A gallery's picture has no `image`, since the page holds it. `mask` is a square of bytes.
- * @typedef {{large?: boolean, image?: string, detail?: string, mask?: string}} Picture
+ * @typedef {{large?: boolean, image?: string, detail?: string, mask?: string,
+ *   text?: string}} Picture
  * @typedef {{id: string, rows: number[], scores: (number | null)[],
  *   boxes: Record<number, number[]>, overlaid: boolean}} Members
  */
@@ -66,6 +67,14 @@ for (const image of document.querySelectorAll(".tile img")) {
 /** @param {Sample} sample */
 export function isWrong(sample) {
   return sample.predicted >= 0 && sample.predicted !== sample.label;
+}
+
+/** @param {Sample} sample a text, or a row of a table */
+export function excerptOf(sample) {
+  if (!sample.picture?.text) return null;
+  const excerpt = element("span", "excerpt", sample.picture.text);
+  excerpt.dir = "auto";
+  return excerpt;
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { byId, element, grouped } from "./dom.js";
 import { outlineOf } from "./outline.js";
-import { data, findings, framed, isWrong } from "./samples.js";
+import { data, excerptOf, findings, framed, isWrong } from "./samples.js";
 
 /** @import { Finding, Sample } from "./samples.js" */
 
@@ -62,7 +62,7 @@ export class Viewer {
       "crisp",
       Math.max(sample.width ?? 0, sample.height ?? 0) <= CRISP_UP_TO,
     );
-    this.#stage.replaceChildren(frame ?? "This page has no picture of this sample.");
+    this.#stage.replaceChildren(frame ?? excerptOf(sample) ?? "This page cannot show it.");
     byId("viewer-switch", HTMLElement).hidden = !hasBox && !mask;
     byId("viewer-legend", HTMLElement).textContent = hasBox
       ? "Box the mark"

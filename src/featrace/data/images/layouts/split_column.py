@@ -69,6 +69,11 @@ def is_about(frame: Frame, asked: str | None) -> bool:
     return name in frame.text and (not value or value in set(frame.text[name]))
 
 
+def may_name_splits(name: str) -> bool:
+    own = loose(name)
+    return bool(_NAMES.fullmatch(own) or _FLAG.fullmatch(own) or own in _WEAKER_NAMES)
+
+
 def _is_not_named_for_splits(name: str) -> bool:
     return not _NAMES.fullmatch(loose(name))
 

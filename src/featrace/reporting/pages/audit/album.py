@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from featrace.reporting.figures import data_uri
+from featrace.runs.excerpts import segments
 from featrace.runs.record import Run
 
 BOX = ["left", "top", "right", "bottom"]
@@ -13,7 +15,10 @@ _PNG_SIGNATURE = b"\x89PNG"
 
 @dataclass(frozen=True)
 class Tile:
-    """`ratio` is width over height. `box` is a mark's left, top, width and height, in percent."""
+    """`ratio` is width over height. `box` is a mark's left, top, width and height, in percent.
+
+    excerpt: of a text or a row, in segments of which every second is marked.
+    """
 
     row: int
     file: str
@@ -23,6 +28,7 @@ class Tile:
     uri: str | None
     ratio: float
     box: tuple[float, ...] | None
+    excerpt: list[str]
 
 
 class Album:
@@ -32,6 +38,8 @@ class Album:
         self._boxes = members[members["row"].isin(self._galleries["row"])]
         thumbnails = run.tables["thumbnails"]
         self._images = dict(zip(thumbnails["row"], thumbnails["image"], strict=True))
+        excerpts = run.tables.get("excerpts", pd.DataFrame(columns=["section", "row", "text"]))
+        self._excerpts = excerpts.set_index(["section", "row"])["text"].to_dict()
         shown = self._galleries[["row", "partner"]].to_numpy().ravel()
         self.rows: list[int] = [int(row) for row in shown if row >= 0]
 
@@ -71,6 +79,7 @@ class Album:
             uri=image_uri(image) if image else None,
             ratio=float(np.nan_to_num(size[0] / size[1], nan=1)),
             box=box,
+            excerpt=segments(text) if (text := self._excerpts.get((section, row))) else [],
         )
 
 

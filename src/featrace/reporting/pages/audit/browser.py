@@ -46,7 +46,8 @@ def _listed_rows(run: Run, album: Album) -> Array:
     """All of them, or else those with a picture and as many random others as there is room for."""
     samples, members = run.tables["browser"], run.tables["finding_samples"]
     order = np.random.default_rng(0).permutation(len(samples))
-    order = pd.unique(np.concatenate([album.rows, run.tables["thumbnails"]["row"], order]))
+    shown = run.tables.get("excerpts", run.tables["thumbnails"])["row"]
+    order = pd.unique(np.concatenate([album.rows, shown, order]))
     order = order.astype(int)
     sizes = np.array([len(_as_json(file).encode(errors="replace")) for file in samples["file"]])
     sizes = sizes + _FOR_A_MEMBER * np.bincount(members["row"].astype(int), minlength=len(samples))
@@ -84,6 +85,9 @@ def _pictures(run: Run, album: Album, rows: Array, room: int) -> dict[int, dict[
         if room < 0 and own.row not in in_a_gallery:
             break
         pictures[int(own.row)] = picture
+    if (excerpts := run.tables.get("excerpts")) is not None:
+        for own in excerpts[(excerpts["section"] == "") & excerpts["row"].isin(rows)].itertuples():
+            pictures[int(own.row)] = {"text": own.text}
     return pictures
 
 

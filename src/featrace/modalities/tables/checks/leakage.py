@@ -1,0 +1,231 @@
+"""Does a column hold the answer: by its values, with a few others, or by being filled in?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.stats import binom
+from sklearn.linear_model import LogisticRegression
+
+from featrace.arrays import Array
+from featrace.checks.base import Check, CheckResult, Context
+from featrace.data.dataset import Dataset
+from featrace.data.split import LEAST_PER_CLASS
+from featrace.issues.feature import Feature
+from featrace.issues.intervention import Edit
+from featrace.issues.issue import NEVER, Gallery, Issue, Scale, Statement, spread
+from featrace.issues.words import joined, percent, quoted
+from featrace.modalities.tables.boosting import Boosted
+from featrace.modalities.tables.features import Features
+from featrace.stats.accuracy import Estimate, Sample, accuracy
+
+
+@dataclass(frozen=True)
+class Limits:
+    """Set on Titanic, bank marketing, the penguins, and scikit-learn's wine and cancer sets."""
+
+    # Where a column is filled, or empty, other classes keep at most this part of their share,
+    # and those rows make up this share of the class.
+    impurity: float = 0.1
+    least_share: float = 0.05
+    level: float = 1e-4
+    # A few columns give the class away from this balanced accuracy, and this lower bound on it.
+    perfect: float = 0.99
+    surely: float = 0.95
+    most_together: int = 3
+    # Several columns leak only if the others fall this far short of them.
+    others_behind: float = 0.1
+    # A dominant column brings this part of the model's lead over chance.
+    dominant: float = 0.2
+
+
+_LIMITS = Limits()
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Columns(Feature):
+    statement: Statement
+
+    def explain(self, issue: Issue, dataset: Dataset) -> Statement:
+        return self.statement
+
+
+@dataclass(frozen=True, eq=False)
+class _Leak:
+    places: tuple[int, ...]
+    said: str
+    rows: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Leakage(Check):
+    """Columns are chosen on the selection rows, and confirmed on the others."""
+
+    features: Features
+    name = "leakage"
+
+    def run(self, context: Context) -> CheckResult:
+        split, every = context.split, range(len(self.features.names))
+        if not len(split.selection):
+            return CheckResult.too_few(LEAST_PER_CLASS)
+        leaks = [leak for place in every if (leak := self._by_filling(place, context))]
+        while True:
+            left = [k for k in every if not any(k in leak.places for leak in leaks)]
+            ranked = self._ranked(left, context)
+            if not (leak := self._by_values(ranked, left, context)):
+                break
+            leaks.append(leak)
+        issues, rest = [], self._scored(left, context)
+        if leaks:
+            issues.append(self._issue(leaks, self._scored(list(every), context), rest, context))
+        notes = []
+        if ranked[1:]:
+            without = self._scored([k for k in left if k != ranked[0]], context)
+            lead = rest.value - 1 / len(np.unique(context.dataset.labels[split.selection]))
+            if rest.value - without.value > max(_LIMITS.dominant * lead, 2 * without.error):
+                name = self.features.names[ranked[0]]
+                issues.append(_dominant(name, len(context.dataset)))
+                notes.append(
+                    f"The column {quoted(name)} is dominant: balanced accuracy is "
+                    f"{percent(rest.value)} with it and {percent(without.value)} without. Check "
+                    "that it is known at the time of prediction."
+                )
+        return CheckResult.ran(issues, too_small=context.too_small(split.selection), notes=notes)
+
+    def _fitted(self, places: list[int], context: Context) -> Boosted:
+        labels, rows = context.dataset.labels, context.split.selection
+        return Boosted(self.features, labels, rows, places, quick=True)
+
+    def _scored(self, places: list[int], context: Context) -> Estimate:
+        return self._fitted(places, context).accuracy(context.split.confirmation)
+
+    def _ranked(self, places: list[int], context: Context) -> list[int]:
+        """By the loss that a model gains on its own rows when the column is permuted."""
+        rows, model = spread(context.split.selection, 1000), self._fitted(places, context)
+        inputs, truth = self.features.matrix[rows], context.dataset.labels[rows]
+        fits = []
+        for place in places:
+            inputs[:, place] = np.roll(inputs[:, place], 1)
+            fits.append(model.logits(rows, inputs)[np.arange(len(rows)), truth].mean())
+            inputs[:, place] = np.roll(inputs[:, place], -1)
+        return [places[k] for k in np.argsort(fits, kind="stable")]
+
+    def _by_filling(self, place: int, context: Context) -> _Leak | None:
+        dataset, train = context.dataset, context.dataset.distinct(context.split.train)
+        filled, labels = ~np.isnan(self.features.matrix[:, place]), dataset.labels
+        sizes = np.bincount(labels[train], minlength=len(dataset.classes))
+        tests = 2 * len(self.features.names) * len(sizes)
+        for state, cells in (("filled in", filled), ("empty", ~filled)):
+            counts = np.bincount(labels[train[cells[train]]], minlength=len(sizes))
+            for label in np.flatnonzero(counts >= np.maximum(_LIMITS.least_share * sizes, 1)):
+                count, total, usual = counts[label], counts.sum(), sizes[label] / len(train)
+                pure = 1 - count / total <= _LIMITS.impurity * (1 - usual)
+                if pure and tests * binom.sf(count - 1, total, usual) < _LIMITS.level:
+                    said = (
+                        f"Where {quoted(self.features.names[place])} is {state}, {count:,} of "
+                        f"{total:,} rows are {quoted(dataset.classes[label])}, against "
+                        f"{percent(usual)} of all."
+                    )
+                    return _Leak((place,), said, np.flatnonzero(cells))
+        return None
+
+    def _by_values(self, ranked: list[int], left: list[int], context: Context) -> _Leak | None:
+        for count in range(1, min(_LIMITS.most_together, len(ranked)) + 1):
+            places = ranked[:count]
+            both = self._scored(places, context), self._linear(places, context)
+            alone = max(filter(None, both), key=lambda own: own.value)
+            if alone.value < _LIMITS.perfect or alone.interval[0] < _LIMITS.surely:
+                continue
+            others = [k for k in left if k not in places]
+            if count > 1 and (
+                len(others) < count
+                or self._scored(others, context).value > alone.value - _LIMITS.others_behind
+            ):
+                return None
+            names = joined([quoted(self.features.names[k]) for k in places])
+            how = "together give" if count > 1 else "alone gives"
+            said = f"{names} {how} a balanced accuracy of {percent(alone.value)}."
+            return _Leak(tuple(places), said, np.arange(len(context.dataset)))
+        return None
+
+    def _linear(self, places: list[int], context: Context) -> Estimate | None:
+        """Trees only approach a slanted boundary, such as one amount being above another."""
+        if self.features.categorical[places].any():
+            return None
+        labels, split = context.dataset.labels, context.split
+        fitted, scored = (
+            np.nan_to_num(self.features.matrix[np.ix_(rows, places)]).astype(float)
+            for rows in (split.selection, split.confirmation)
+        )
+        scale = fitted.std(axis=0) + 1e-12
+        model = LogisticRegression(C=1e4, class_weight="balanced", solver="newton-cg")
+        predicted = model.fit(fitted / scale, labels[split.selection]).predict(scored / scale)
+        return accuracy(
+            predicted == labels[split.confirmation], Sample.of(labels[split.confirmation])
+        )
+
+    def _issue(
+        self, leaks: list[_Leak], every: Estimate, rest: Estimate, context: Context
+    ) -> Issue:
+        dataset = context.dataset
+        columns = tuple(self.features.names[k] for leak in leaks for k in leak.places)
+        names, several = joined([quoted(own) for own in columns], _MOST_NAMED), len(columns) > 1
+        affected = np.zeros(len(dataset), bool)
+        affected[np.concatenate([leak.rows for leak in leaks])] = True
+        train = context.split.train
+        shown = np.argsort(-np.bincount(dataset.labels[train]), kind="stable")[:2]
+        with_and_without = (
+            f"A quick model's balanced accuracy is {percent(every.value)} with "
+            f"{'them' if several else 'it'}, and {percent(rest.value)} without."
+        )
+        statement = Statement(
+            title=f"The {'columns' if several else 'column'} {names} give{'s' * (not several)} "
+            "the label away",
+            details=" ".join([*(leak.said for leak in leaks[:_MOST_NAMED]), with_and_without]),
+            cost=with_and_without,
+            accuracy_cost=max(every.value - rest.value, 0),
+            step="drop",
+            action=f"If {'they are' if several else 'it is'} filled in after the outcome, drop "
+            f"{'them' if several else 'it'}.",
+            marks=columns,
+            galleries=tuple(
+                Gallery(quoted(dataset.classes[k]), spread(train[dataset.labels[train] == k]))
+                for k in shown
+            ),
+        )
+        feature = Columns(
+            name=", ".join(columns),
+            in_words=names,
+            predicate="",
+            source="table",
+            family="columns",
+            action=statement.action,
+            statement=statement,
+        )
+        return Issue(
+            kind="leak",
+            key=("columns", *sorted(columns)),
+            scores=np.where(affected, 1.0, -1.0),
+            evidence=feature,
+            intervention=Edit(columns, exact=True),
+            scale=Scale(0, NEVER),
+        )
+
+
+def _dominant(name: str, count: int) -> Issue:
+    feature = Feature(
+        name=name,
+        in_words=f"the dominant column {quoted(name)}",
+        predicate="",
+        source="table",
+        family="dominant",
+        action="",
+        looks="natural",
+    )
+    return Issue(
+        kind=None,
+        key=("dominant", name),
+        scores=np.full(count, np.nan),
+        evidence=feature,
+        intervention=Edit((name,), mitigate=False),
+    )
