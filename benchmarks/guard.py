@@ -1,4 +1,4 @@
-"""The guard: audits real datasets with nothing planted, then planted ones, and judges each.
+"""The guard: audits real datasets with nothing planted, then planted ones, texts and tables.
 
     python benchmarks/guard.py SCRATCH [NAME or FAMILY ...] [--seed 0] [--save A] [--against B]
 
@@ -15,6 +15,7 @@ import time
 from pathlib import Path
 
 from guard_sets import SETS, GuardSet
+from row_sets import ROW_SETS
 
 import featrace
 
@@ -32,6 +33,8 @@ def folder_of(one: GuardSet, scratch: Path) -> Path:
 
 
 def is_right(one: GuardSet, findings: list[dict]) -> bool:
+    if words := ROW_SETS.get(one.name, ("", None, ()))[2]:
+        return all(any(word in finding["title"] for finding in findings[:3]) for word in words)
     if not one.kinds:
         return not any(f["kind"] in ACCUSATIONS and f["severity"] != "low" for f in findings)
     return any(
@@ -42,15 +45,17 @@ def is_right(one: GuardSet, findings: list[dict]) -> bool:
 
 
 def measure(one: GuardSet, scratch: Path, seed: int) -> dict:
-    folder, start = folder_of(one, scratch), time.process_time()
+    given = ROW_SETS[one.name][1]() if one.name in ROW_SETS else {"images": folder_of(one, scratch)}
+    start = time.process_time()
     # Mitigations change no finding, and each would cost a pass of the backbone.
-    run = featrace.audit(folder, scan_only=one.scan_only, remedies=["none"], seed=seed)
+    run = featrace.audit(**given, scan_only=one.scan_only, remedies=["none"], seed=seed)
     keys = ("id", "kind", "severity", "title")
     return {
         "set": one.name,
         "family": one.family,
         "right": is_right(one, run["findings"]),
         "accuracy": run["validation_accuracy"],
+        "grouped_accuracy": run.summary.get("grouped_accuracy"),
         "seconds": round(time.process_time() - start),
         "findings": [{key: finding[key] for key in keys} for finding in run["findings"]],
     }
@@ -69,7 +74,7 @@ def main() -> None:
     was_right = {row["set"]: row["right"] for row in map(json.loads, earlier)}
     outcomes: dict[str, list[bool]] = {}
     n_worse = 0
-    for one in SETS:
+    for one in (*SETS, *(GuardSet(name, own[0], None) for name, own in ROW_SETS.items())):
         if options.only and not {one.name, one.family} & set(options.only):
             continue
         row = measure(one, options.scratch, options.seed)

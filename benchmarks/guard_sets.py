@@ -38,7 +38,7 @@ class GuardSet:
 
     name: str
     family: str
-    write: Callable[[Path], None]
+    write: Callable[[Path], None] | None
     kinds: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     scan_only: bool = False

@@ -45,10 +45,11 @@ class Limits:
     least_on_a_side: int = 8
     # A feature that is not the subject moves the counter-examples of each class in opposite ways.
     # Noise lowers that cosine where they are few, and subclasses raise it where they are many, so
-    # the bar rises with their share. With a name or a background to confirm it, it stops rising.
+    # the bar rises with their share. A name or a background that confirms it lowers the bar.
     least_mirrored: float = 0.45
     mirrored_by_share: float = 1.6
-    mirrored_if_confirmed: float = 0.6
+    lower_if_confirmed: float = 0.2
+    least_if_confirmed: float = 0.6
     many_classes: int = 20
     confirmed: float = 0.9
 
@@ -144,12 +145,13 @@ def _search_again(first: _Candidate, context: Context, labels: Array) -> Counter
 
 def _may_be_spurious(one: _Candidate) -> bool:
     assert one.signs is not None and one.probability is not None
-    confirmable = one.signs.mirrored >= _LIMITS.mirrored_if_confirmed
-    return one.probability >= SHOWN and (confirmable or _is_mirrored(one.signs))
+    bar = _mirror_bar(one.signs)
+    if_confirmed = max(bar - _LIMITS.lower_if_confirmed, _LIMITS.least_if_confirmed)
+    return one.probability >= SHOWN and one.signs.mirrored >= min(bar, if_confirmed)
 
 
-def _is_mirrored(signs: Signs) -> bool:
-    return signs.mirrored >= _LIMITS.least_mirrored + _LIMITS.mirrored_by_share * signs.share
+def _mirror_bar(signs: Signs) -> float:
+    return _LIMITS.least_mirrored + _LIMITS.mirrored_by_share * signs.share
 
 
 def _weighed(
@@ -167,7 +169,7 @@ def _weighed(
     lift = _LIMITS.for_the_background * alone + _LIMITS.for_a_name * (naming is not None)
     probability = float(expit(logit(one.probability) + lift))
     in_background = alone or (shown and naming is not None and naming.facet == PLACE)
-    supported = lift > 0 or _is_mirrored(one.signs)
+    supported = lift > 0 or one.signs.mirrored >= _mirror_bar(one.signs)
     weighed = replace(one, probability=probability, flagged=supported and probability >= FLAGGED)
     return replace(weighed, in_background=in_background, naming=naming), shown
 

@@ -26,8 +26,8 @@ class Limits:
     least_count: int = 10
     # The change in the share of a word's texts that have the class.
     least_change: float = 0.25
-    # Shares of the second side's texts that hold such a word.
-    scale: Scale = Scale(0.02, 0.1)  # noqa: RUF009
+    # Shares of the second side's texts in which such a word misleads, where it did not before.
+    scale: Scale = Scale(0.03, 0.1)  # noqa: RUF009
 
 
 _LIMITS = Limits()
@@ -95,8 +95,9 @@ def _changed(
         judged = judged & (word >= _LIMITS.least_count) & enough
     z = (logarithms[0] - logarithms[1]) / np.sqrt(variances[0] + variances[1])
     bar = norm.isf(_LIMITS.level / max(tests * np.count_nonzero(judged), 1))
-    found = np.argwhere(judged & (z > bar) & (shares[0] - shares[1] >= _LIMITS.least_change))
-    found = found[np.argsort(-z[tuple(found.T)], kind="stable")]
+    change = shares[0] - shares[1]
+    found = np.argwhere(judged & (z > bar) & (change >= _LIMITS.least_change))
+    found = found[np.argsort(-change[tuple(found.T)], kind="stable")]
     return np.asarray(found[np.sort(np.unique(found[:, 0], return_index=True)[1])][:_MOST_WORDS])
 
 
@@ -115,6 +116,8 @@ def _issue(
     usual, other = (rows[has[rows, 0]] for rows in sides.rows)
     first, label = quoted(words[changed[0, 0]]), changed[0, 1]
     affected = sides.rows[1][has[sides.rows[1]].any(axis=1)]
+    follows = labels[:, None] == changed[:, 1]
+    agrees = [follows[rows][has[rows]].mean() for rows in sides.rows]
     names = joined([quoted(own) for own in words[changed[:, 0]]], _MOST_NAMED)
     statement = Statement(
         title=f"The link between the class and {names} changes {sides.words[1]}",
@@ -122,7 +125,7 @@ def _issue(
         cost="A model that learns these words is misled where their link does not hold.",
         certainty="confirmed",
         action="Collect texts of every class that use these words, or mask them in training.",
-        extent=len(affected) / len(sides.rows[1]),
+        extent=len(affected) / len(sides.rows[1]) * (agrees[0] - agrees[1]),
         marks=(phrase_pattern(words[changed[:, 0]].tolist()),),
         galleries=(
             Gallery(f"{first} {sides.words[0]}", spread(usual[labels[usual] == label])),
