@@ -1,5 +1,7 @@
 """Groups that no column names, the accuracy on new ones, and a test split that differs."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,6 +69,22 @@ def test_a_few_subclasses_in_the_names_are_no_groups():
     features, labels, breed = patients(count=10, each=48)
     files = [f"n0{own}_{row}.jpg" for row, own in enumerate(breed)]
     assert set(groups_in_names(dataset_of(files, labels), features)) == {""}
+
+
+def test_many_subclasses_with_names_are_no_groups():
+    features, labels, species = patients()
+    names = ["".join(own) for own in itertools.product("bdgkm", "iou", "lnrs", ["tern"])]
+    files = [f"{own:03}.{names[own]}/{names[own]}_{row}.jpg" for row, own in enumerate(species)]
+    assert set(groups_in_names(dataset_of(files, labels), features)) == {""}
+
+
+def test_a_found_group_never_has_most_of_the_training_rows_dropped():
+    features, labels, patient = patients()
+    split = np.where(np.arange(480) % 4, "train", "test")
+    files = [f"P{own}_{row}.png" for row, own in enumerate(patient)]
+    run = audited(features, labels, files, columns={"split": split})
+    assert run["leaks"] and not run.tables["manifest"]["drop"].any()
+    assert (run.tables["found_groups"]["file"] == run.tables["manifest"]["file"]).all()
 
 
 def test_found_groups_stay_on_one_side_and_the_range_covers_new_ones():

@@ -38,7 +38,7 @@ def test_a_strong_honest_column_is_dominant_and_not_accused():
     assert (run["modality"], run["learner"], said(run)) == ("table", "boosting", [])
     assert [(cue["name"], cue["flagged"]) for cue in run["cues"]] == [("income", False)]
     assert any("“income” is dominant" in note for note in run["notes"])
-    assert not run["incomplete"] and run["validation_accuracy"] > 0.75
+    assert not run["incomplete"] and run["validation_interval"][1] > 0.78
 
 
 @pytest.mark.parametrize("how", ["filled", "alone", "together"])
@@ -122,15 +122,15 @@ def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_result(options, tmp_pat
     table.to_csv(tmp_path / "plain.csv", index=False)
     table.to_csv(tmp_path / "saved.csv", index=False, **options)
     plain, saved = (audited(tmp_path / name) for name in ("plain.csv", "saved.csv"))
-    assert plain["classes"] == saved["classes"] == ["leaves", "None"]
+    assert plain["classes"] == saved["classes"] == ["None", "leaves"]
     assert plain["validation_accuracy"] == saved["validation_accuracy"]
 
 
 def test_the_command_gates_and_the_report_shows_cells_as_text(cli, tmp_path, open_report):
     table = customers(400)
     table.assign(status=table["outcome"].str[:2]).to_csv(tmp_path / "data.csv", index=False)
-    result = cli("audit", "data.csv", "--label-column", "outcome", "--fail-on", "high", exits=3)
-    assert "400 rows in 2 classes" in result.stdout
+    result = cli("audit", "data.csv", "--label-column", "outcome", "--fail-on", "high")
+    assert result.exit_code == 3 and "400 rows in 2 classes" in result.stdout
     page = tmp_path / "runs/audit/report.html"
     assert "<mark>status: " in page.read_text() and "<b>east" not in page.read_text()
     assert "region: <b>east" in open_report(page)

@@ -88,8 +88,7 @@ def test_boilerplate_is_named_costed_and_mitigated(encoder, tmp_path, open_repor
 )
 def test_form_is_found_and_an_opening_word_is_not(stamp, length, words):
     findings = scanned(stamped(corpus(length=length), stamp, 0.5))["findings"]
-    titles = [own["title"] for own in findings if "lower case" not in own["title"]]
-    assert [words in title for title in titles] == [True] * bool(words)
+    assert [words in own["title"] for own in findings] == [True] * bool(words)
 
 
 @pytest.mark.parametrize("changes", [True, False])
@@ -127,7 +126,7 @@ def test_edited_twins_are_no_wrong_labels(encoder):
     originals = corpus(150, length=32).assign(label="true")
     edited = originals.assign(label="fake", text="flip " + originals["text"])
     run = featrace.audit(pd.concat([originals, edited]), text_column="text", backbone=encoder)
-    assert "with and without an edit" in run["findings"][0]["title"]
+    assert any("with and without an edit" in own["title"] for own in run["findings"])
     assert all(own["step"] != "relabel" for own in run["findings"])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
-from featrace.data.columns import group_columns
+from featrace.data.columns import FOUND_GROUPS, group_columns
 from featrace.data.dataset import PARTS, TEST, TRAIN, VALIDATION, Dataset
 from featrace.data.duplicates import leaked_from
 from featrace.data.metadata import as_codes, as_text
@@ -133,6 +133,9 @@ def _of_groups(context: Context, parts: Array, part: str, column: str) -> Iterat
         return
     own_split, kept_together = dataset.parts[rows[0]] == TRAIN, column in dataset.group_columns
     drop = _earlier_rows(codes, parts, part) if kept_together else rows[:0]
+    if column in FOUND_GROUPS and len(drop) > len(dataset.rows_of(TRAIN)) / 2:
+        # Too much to lose on a guess, and a new split loses nothing.
+        drop = rows[:0]
     name, size = "held-out" if own_split else part, int(np.sum(parts == part))
     action = f"Split the data again, with each {quoted(column)} in one split."
     if len(drop):

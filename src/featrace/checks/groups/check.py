@@ -62,6 +62,7 @@ class Groups(Check):
                 "split": dataset.parts,
                 "label": dataset.class_names(dataset.labels),
                 "group": pd.factorize(dataset.clusters)[0],
+                "row": range(len(dataset)),
             }
         ).join(dataset.metadata[columns])
         # With a validation split of the user's own, the check of leaks says whether it is sound.

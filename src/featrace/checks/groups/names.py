@@ -65,6 +65,8 @@ def _keys(dataset: Dataset, train: Array) -> Iterator[Array]:
     classes, seen = dataset.class_names(dataset.labels), set()
     for _, column in parts.items():
         text = column.where(column.str.contains(r"\d"), "").to_numpy(object)
+        if _are_words(text[train]):
+            continue
         for key in (text, np.where(text == "", "", classes + "/" + text)):
             key = np.where(pd.Series(key).isin(_filling(key[train], classes[train])), "", key)
             if (pattern := as_codes(key).tobytes()) not in seen:
@@ -82,6 +84,13 @@ def _parts(name: str) -> dict[str, str]:
         **{f"prefix {place}": path.stem[:end] for place, end in enumerate(ends)},
         **{f"word {place}": word for place, word in enumerate(words)},
     }
+
+
+def _are_words(values: Array) -> bool:
+    """Values that differ in their words, as "012.Blue_Jay" does, name subclasses and not cases."""
+    distinct = pd.Series(pd.unique(values), dtype=object)
+    words = distinct.str.findall(r"(?i)(?![a-f]+(?![^\W\d_]))[^\W\d_]{4,}").map(" ".join)
+    return bool(words.nunique() > len(distinct) / 2)
 
 
 def _filling(key: Array, classes: Array) -> Array:

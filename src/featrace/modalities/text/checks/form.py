@@ -63,7 +63,7 @@ _WHOLE = {
     "have double spaces": lambda text: "  " in text,
 }
 # A header, or a word in brackets.
-_NOT_PROSE = re.compile(r"^[A-Z][\w-]+:$|^[(\[{<].+[)\]}>]$")
+_NOT_PROSE = re.compile(r"^[A-Z][\w-]+:$|^[(\[{].+[)\]}]$")
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,7 +100,7 @@ class Form(Check):
         columns = [Column(n, "", ("", n), own.present.astype(int)) for n, own in candidates.items()]
         held = [own for own in associations(columns, labels, split) if _holds(own)]
         taken: list[tuple[_Candidate, Association]] = []
-        for own in sorted(held, key=lambda own: -own.separation.excess):
+        for own in sorted(held, key=lambda own: _order(own, candidates[own.column.name])):
             one = candidates[own.column.name]
             # Several phrases of one piece of boilerplate are on the same texts.
             if not any(_repeats(one, other, split.train) for other, _ in taken):
@@ -117,11 +117,16 @@ def _holds(association: Association) -> bool:
     )
 
 
+def _order(association: Association, one: _Candidate) -> tuple[bool, float]:
+    """What can be masked comes first, since the case or the spacing may only follow from it."""
+    return one.pattern is None, -association.separation.excess
+
+
 def _repeats(one: _Candidate, other: _Candidate, rows: Array) -> bool:
-    same_sort = (one.key in _FORMS) == (other.key in _FORMS) and one.pattern and other.pattern
-    return one is other or bool(
-        same_sort and agreement(one.present[rows], other.present[rows]) > _LIMITS.same_texts
-    )
+    """Links and a phrase may be on the same texts, and must then both be masked."""
+    replaceable = one.pattern is None or not {one.key, other.key} & _FORMS.keys()
+    overlap = abs(agreement(one.present[rows], other.present[rows]))
+    return one is other or (replaceable and overlap > _LIMITS.same_texts)
 
 
 def _candidates(texts: list[str], context: Context) -> Iterator[_Candidate]:
