@@ -83,7 +83,7 @@ def test_boilerplate_is_named_costed_and_mitigated(encoder, tmp_path, open_repor
         ("Subject:", 14, "“Subject:”"),
         ("Sent from my phone", 60, "“Sent from my phone”"),
         # In a short text, an opening phrase is its meaning.
-        ("How many", 14, None),
+        ("how many", 14, None),
     ],
 )
 def test_form_is_found_and_an_opening_word_is_not(stamp, length, words):
