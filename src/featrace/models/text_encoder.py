@@ -68,17 +68,16 @@ class TextEncoder:
 
     @cached_property
     def _network(self) -> Any:
-        from featrace.training.batches import choose_device
-
         network = load_network(self._folder)[0]
         encoder = network.get_encoder() if network.config.is_encoder_decoder else network
-        return encoder.eval().to(choose_device(self._device))
+        return encoder.eval().to(self._device)
 
     def _run(self, texts: list[str]) -> list[Array]:
         import torch
 
         tokens, network = self.tokens(texts), self._network
-        order, found = np.argsort([-len(own) for own in tokens], kind="stable").tolist(), {}
+        order = np.argsort([-len(own) for own in tokens], kind="stable").tolist()
+        found: dict[int, Array] = {}
         while order:
             width = max(len(tokens[order[0]]), 1)
             batch, order = order[: _TOKENS_A_BATCH // width], order[_TOKENS_A_BATCH // width :]

@@ -73,7 +73,7 @@ class Boosted:
         if not self._places:
             return np.zeros((len(rows), 1))
         if inputs is None:
-            return np.asarray(self._matrix[np.ix_(rows, self._places)])
+            return np.asarray(self._matrix[rows[:, None], self._places])
         return inputs[:, self._places]
 
 
@@ -95,7 +95,7 @@ class TableEditor:
             np.random.default_rng([seed, 14]).permutation(rows) if partners is None else partners
         )
         for places in map(self.features.places, transforms):
-            inputs[:, places] = self.features.matrix[np.ix_(donors, places)]
+            inputs[:, places] = self.features.matrix[donors[:, None], places]
         return inputs
 
     def augmented(

@@ -39,7 +39,8 @@ class Features:
 def features_of(table: pd.DataFrame, train: Array) -> Features:
     """Only the training rows decide what a column is, and which categories it has."""
     matrix = np.empty((len(table), len(table.columns)), np.float32, order="F")
-    names, categorical, dates, identifiers, prose = [], [], [], [], []
+    names, dates, identifiers, prose = (list[str]() for _ in range(4))
+    categorical = []
     for name, column in table.items():
         numeric = column.dtype.kind in "biuf"
         found = None if numeric else read_dates(column)

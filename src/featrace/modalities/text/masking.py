@@ -49,5 +49,5 @@ class Masking:
         """`donors` has, for each of `words`, texts in which it occurs."""
         for own, examples in zip(self.words, donors, strict=True):
             gains = len(examples) and rng.random() < self.inserted
-            text = own.moved(text, examples[rng.integers(len(examples))] if gains else "")
+            text = own.moved(text, examples[int(rng.integers(len(examples)))] if gains else "")
         return text

@@ -66,8 +66,11 @@ class TextModality(Modality):
             flag = "--scan-only" if settings.scan_only else "--backbone none"
             self.without_embeddings = CheckResult.skipped(f"{flag} computes no embeddings.")
             return
+        from featrace.training.batches import choose_device
+
+        device = str(choose_device(settings.device))
         try:
-            encoder = TextEncoder(settings.backbone or DEFAULT_TEXT_ENCODER, settings.device)
+            encoder = TextEncoder(settings.backbone or DEFAULT_TEXT_ENCODER, device)
         except Unavailable as error:
             if settings.backbone:
                 raise
@@ -95,7 +98,7 @@ class TextModality(Modality):
         return [PartialInput(name="length", words="their length", sees=sees, features=lengths)]
 
     def editor(self) -> TextEditor | None:
-        return self._encoder and TextEditor(self.texts, self.sketch(), self._encoder)
+        return TextEditor(self.texts, self.sketch(), self._encoder) if self._encoder else None
 
     def learner(self, dataset: Dataset, split: Split, issues: list[Issue]) -> "Learner":
         from featrace.evaluate.probe_learner import ProbeLearner
@@ -122,7 +125,8 @@ class TextModality(Modality):
         return excerpt(self.texts.iloc[row], marks)
 
     def facts(self) -> Facts:
-        return Facts(backbone=self._encoder and Encoder(self._encoder.name, self._encoder.length))
+        own = self._encoder
+        return Facts(backbone=Encoder(own.name, own.length) if own else None)
 
     @cached_property
     def _hashed(self) -> Array:

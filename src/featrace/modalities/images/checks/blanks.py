@@ -23,9 +23,10 @@ class Blanks(Check):
     def run(self, context: Context) -> CheckResult:
         dataset, reader = context.dataset, self.images.reader
         flat = [np.ptp(image, axis=(1, 2)).max() <= _FLAT for image in self.images.small]
+        candidates = np.flatnonzero(flat).tolist()
         # Shrinking can flatten a fine texture, or lose a small mark.
         rows = np.array(
-            [r for r in np.flatnonzero(flat) if np.ptp(reader.read(r), axis=(0, 1)).max() <= _FLAT]
+            [r for r in candidates if np.ptp(reader.read(r), axis=(0, 1)).max() <= _FLAT]
         )
         if not len(rows):
             return CheckResult.ran()

@@ -154,7 +154,7 @@ class Leakage(Check):
             return None
         labels, split = context.dataset.labels, context.split
         fitted, scored = (
-            np.nan_to_num(self.features.matrix[np.ix_(rows, places)]).astype(float)
+            np.nan_to_num(self.features.matrix[rows[:, None], places]).astype(float)
             for rows in (split.selection, split.confirmation)
         )
         scale = fitted.std(axis=0) + 1e-12

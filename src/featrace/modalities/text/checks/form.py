@@ -5,7 +5,7 @@ Words that predict the class are usually the task, so a plain word is never a ca
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -56,7 +56,7 @@ _FORMS = {
     "garbled characters": r"\ufffd|\u00e2\u20ac|\u00c3[\u0080-\u00bf]",
 }
 # These are not words that could be masked.
-_WHOLE = {
+_WHOLE: dict[str, Callable[[str], bool]] = {
     "are in lower case throughout": str.islower,
     "are in upper case throughout": str.isupper,
     "have line breaks": lambda text: "\n" in text,

@@ -94,7 +94,7 @@ def _changed(
         enough = np.minimum(size, len(rows) - size) >= _LIMITS.least_count
         judged = judged & (word >= _LIMITS.least_count) & enough
     z = (logarithms[0] - logarithms[1]) / np.sqrt(variances[0] + variances[1])
-    bar = norm.isf(_LIMITS.level / max(tests * np.count_nonzero(judged), 1))
+    bar = norm.isf(_LIMITS.level / max(tests * int(np.sum(judged)), 1))
     change = shares[0] - shares[1]
     found = np.argwhere(judged & (z > bar) & (change >= _LIMITS.least_change))
     found = found[np.argsort(-change[tuple(found.T)], kind="stable")]
