@@ -77,7 +77,9 @@ class Leaks(Check):
         parts[context.split.score] = VALIDATION
         held_out = [part for part in (VALIDATION, TEST) if part in parts]
         columns = list(dict.fromkeys([*dataset.group_columns, *group_columns(dataset)]))
-        issues = [issue for part in held_out for issue in _of_duplicates(context, parts, part)]
+        # The audit's own split keeps duplicates together.
+        given = [part for part in held_out if part in dataset.parts]
+        issues = [issue for part in given for issue in _of_duplicates(context, parts, part)]
         for column in columns:
             issues += [own for part in held_out for own in _of_groups(context, parts, part, column)]
         examined = [f"{part}/{column}" for part in held_out for column in ("", *columns)]

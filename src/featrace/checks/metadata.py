@@ -9,7 +9,7 @@ from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
 from featrace.data.columns import INDIVIDUAL, OTHER, SOURCE, metadata_columns
 from featrace.data.dataset import Dataset
-from featrace.data.metadata import SUB_FOLDER
+from featrace.data.metadata import GROUP_COLUMN, SUB_FOLDER
 from featrace.data.split import LEAST_PER_CLASS
 from featrace.issues.feature import WHOLE_CLASS, Feature
 from featrace.issues.intervention import Exclusion
@@ -102,7 +102,9 @@ def _holds(association: Association) -> bool:
 
 def _issue(held: list[Association], context: Context) -> Issue:
     # Many values in a class, like its sub-folders, are more often kinds of it than sources.
-    apart = [own for own in held if own.exclusive and len(own.values) <= _LIMITS.several_kinds]
+    # The user's own groups are meant to be kinds.
+    most = 1 if held[0].column.name == GROUP_COLUMN else _LIMITS.several_kinds
+    apart = [own for own in held if own.exclusive and len(own.values) <= most]
     lead, column = (*apart, *held)[0], held[0].column
     doubtful = column.role == INDIVIDUAL or (column.role != SOURCE and _may_restate(lead, context))
     plain = column.role == OTHER and column.name != SUB_FOLDER

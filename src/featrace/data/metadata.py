@@ -20,7 +20,7 @@ from featrace.data.tables.table import loose
 from featrace.data.wording import counted, listed
 from featrace.errors import InputError
 
-SUB_FOLDER = "sub-folder"
+SUB_FOLDER, GROUP_COLUMN = "sub-folder", "group"
 _LABEL_WORDS = ("label", "class", "labels", "target", "y", "category", "classname", "labelname")
 
 

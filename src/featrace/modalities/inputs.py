@@ -34,7 +34,6 @@ from featrace.modalities.text import masking
 from featrace.modalities.text.modality import TextModality
 from featrace.modalities.text.read import holds_text_files, read_texts
 
-_GROUP_COLUMN = "group"
 # A larger table is taken for features without a search for files that its ids could name.
 _MOST_CELLS_OF_IDS = 5_000_000
 
@@ -254,9 +253,9 @@ def _with_groups(dataset: Dataset, groups: Any) -> tuple[Dataset, Array, list[st
         groups = metadata.groups_from_columns(dataset, os.fspath(groups))[rows]
     names, notes = read_groups(groups, dataset.ids_of(rows).tolist())
     names = np.concatenate([names, [""] * len(dataset.rows_of(TEST))]).astype(str)
-    if not from_columns and _GROUP_COLUMN not in dataset.metadata:
+    if not from_columns and metadata.GROUP_COLUMN not in dataset.metadata:
         column = pd.Series(np.where(names == UNGROUPED, "", names), dtype=object)
-        dataset = metadata.with_columns(dataset, column.to_frame(_GROUP_COLUMN))
+        dataset = metadata.with_columns(dataset, column.to_frame(metadata.GROUP_COLUMN))
     return dataset, names, notes
 
 

@@ -51,6 +51,9 @@ class Labels(Check):
             judged = trained.copy()
         else:
             return CheckResult.skipped("It needs embeddings, or a network's training.")
+        # No label would be right for a blank sample.
+        for issue in (own for own in context.issues if own.kind == "outliers"):
+            judged["suspect"] &= ~issue.affected[judged["id"]]
         against = _counter_examples(context)
         excused = judged["suspect"] & against[judged["id"]]
         if context.embeddings is not None and excused.any():

@@ -6,7 +6,7 @@ Words that predict the class are usually the task, so a plain word is never a ca
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -73,6 +73,7 @@ class _Candidate:
     key: str
     present: Array
     pattern: str | None = None
+    phrase: bool = False
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -126,7 +127,8 @@ def _repeats(one: _Candidate, other: _Candidate, rows: Array) -> bool:
     """Links and a phrase may be on the same texts, and must then both be masked."""
     replaceable = one.pattern is None or not {one.key, other.key} & _FORMS.keys()
     overlap = abs(agreement(one.present[rows], other.present[rows]))
-    return one is other or (replaceable and overlap > _LIMITS.same_texts)
+    nested = one.phrase and other.phrase and (one.key in other.key or other.key in one.key)
+    return one is other or nested or (replaceable and overlap > _LIMITS.same_texts)
 
 
 def _candidates(texts: list[str], context: Context) -> Iterator[_Candidate]:
@@ -146,7 +148,8 @@ def _candidates(texts: list[str], context: Context) -> Iterator[_Candidate]:
         )
     for phrase in _boilerplate(seen, labels):
         name = quoted(phrase)
-        yield matching(name, f"contain {name}", phrase.casefold(), phrase_pattern([phrase]))
+        found = matching(name, f"contain {name}", phrase.casefold(), phrase_pattern([phrase]))
+        yield replace(found, phrase=True)
     tags = [{own.casefold() for own in re.findall(_TAG, text)} for text in seen]
     enriched = _enriched(tags, labels, _LIMITS.least_share_of_a_tag)
     for label in sorted({label for _, label in enriched}):
@@ -177,7 +180,10 @@ def _boilerplate(texts: list[str], labels: Array) -> list[str]:
 
 def _phrases(words: list[str]) -> Iterator[str]:
     for size in range(1, _LONGEST_PHRASE + 1):
-        yield from (" ".join(words[k : k + size]) for k in range(len(words) - size + 1))
+        for start in range(len(words) - size + 1):
+            # A dash beside a phrase is no part of it.
+            if all(any(map(str.isalnum, words[k])) for k in (start, start + size - 1)):
+                yield " ".join(words[start : start + size])
 
 
 def _enriched(contents: list[set[str]], labels: Array, least: float) -> list[tuple[str, int]]:

@@ -29,7 +29,7 @@ class Match:
     marker: Candidate
     # The artefact, if it proved to be a wave or a mark.
     located: Artefact | None = None
-    # Matches whose carriers the marker cannot tell from this one's.
+    # Matches whose affected images the marker cannot tell from this one's.
     apart_from: tuple["Match", ...] = ()
 
 
@@ -45,7 +45,7 @@ def merge(
         for candidate in flagged:
             if candidate.family is family and not _is_absence(candidate):
                 _add_located(matches, candidate, flagged, labels, locate)
-    # A catch-all sees the carriers of two artefacts as one set, so those that cover a match wait.
+    # A catch-all sees the images of two artefacts as one set, so those that cover a match wait.
     general = [d for d in flagged if not needs_a_place(d)]
     for last_pass in (False, True):
         for candidate in general:
@@ -115,9 +115,23 @@ def _add_located(
     artefact = locate(candidate, marker)
     if artefact is None or (explained and not artefact.description.places):
         return
+    if explained and any(_lies_over(artefact, marker, match) for match in matches):
+        return
     taken = [(m.located.description, m.marker.target) for m in matches if m.located]
     if (artefact.description, marker.target) not in taken:
         matches.append(Match(candidate, marker, artefact))
+
+
+def _lies_over(artefact: Artefact, marker: Candidate, match: Match) -> bool:
+    """A mark together with the usual strokes of the subject around it can pass for another."""
+    if match.located is None or match.located.boxes is None or artefact.boxes is None:
+        return False
+    if agreement(marker.affected, match.marker.affected) <= _RELATED:
+        return False
+    both = artefact.affected & match.located.affected
+    own, earlier = artefact.boxes[both], match.located.boxes[both]
+    overlap = np.minimum(own[:, 2:], earlier[:, 2:]) > np.maximum(own[:, :2], earlier[:, :2])
+    return bool(both.any() and overlap.all(axis=1).mean() > _SAME)
 
 
 def _best_marker(candidate: Candidate, flagged: list[Candidate]) -> Candidate | None:
@@ -161,7 +175,7 @@ def _unexplained(candidate: Candidate, matches: list[Match], labels: Array) -> b
 
 
 def _independent(candidate: Candidate, matches: list[Match], own: Array) -> bool:
-    """Whether, within its class, it has carriers of its own that the others say nothing about."""
+    """Whether, within its class, it affects images of its own that the others say nothing about."""
     others = [match.marker.affected[own] for match in matches]
     varies = 0.03 < candidate.affected[own].mean() < 0.97
     return varies and all(abs(agreement(candidate.affected[own], c)) < _RELATED for c in others)
