@@ -95,6 +95,14 @@ def test_duplicates_across_splits_leak_and_chance_agreement_does_not():
     assert not audited(table[few], test=customers(200, seed=1)[few])["leaks"]
 
 
+def test_a_word_among_the_tests_numbers_changes_no_training():
+    test = customers(100, seed=1).astype({"age": object})
+    test.loc[0, "age"] = "unknown"
+    run = audited(customers(300), test=test)
+    assert run["validation_accuracy"] == audited(customers(300))["validation_accuracy"]
+    assert any("1 cell with no number" in note for note in run["notes"])
+
+
 def test_a_column_of_patients_is_no_feature_and_stays_on_one_side():
     table = customers().assign(patient_id=np.arange(900) // 6)
     manifest = audited(table).tables["manifest"]

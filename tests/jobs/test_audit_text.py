@@ -155,6 +155,7 @@ def test_without_the_default_encoder_the_audit_is_incomplete(monkeypatch):
     run = featrace.audit(corpus(200), text_column="text", fail_on="high")
     assert not run["gate"]["passed"] and "content" in run["gate"]["incomplete"]
     assert run["validation_accuracy"] > 0.65
+    assert not any("Error" in own["reason"] for own in run["checks"])
 
 
 @given(st.text(), st.text(min_size=1).filter(str.split))

@@ -104,7 +104,16 @@ def read_records(
         if TEST in parts:
             raise InputError(f"{source.name} has a test split of its own. Leave out --test.")
         kept, more = _test_labels(test, rows, reading, notes)
-        columns = pd.concat([columns, _columns(test, rest, as_written).iloc[kept]])
+        tested = _columns(test, rest, as_written).iloc[kept]
+        # A stray word among the test's numbers must not change what the column is.
+        for name in columns.select_dtypes("number").columns:
+            numbers = pd.to_numeric(tested[name], errors="coerce")
+            if lost := int(tested[name].count() - numbers.count()):
+                notes.append(
+                    f"In {test.name}, {name!r} has {counted(lost, 'cell')} with no number."
+                )
+            tested[name] = numbers
+        columns = pd.concat([columns, tested])
         ids, labels = np.r_[ids, [f"test#{row}" for row in kept]], np.r_[labels, more]
         parts = np.r_[parts, [TEST] * len(kept)]
     order = np.argsort(pd.Index(PARTS).get_indexer(parts), kind="stable")

@@ -47,7 +47,7 @@ class Labels(Check):
             if trained is not None:
                 own = trained.drop(columns=judged.columns.drop("id"), errors="ignore")
                 judged = judged.merge(own, on="id", how="left")
-        elif trained is not None:
+        elif trained is not None and "suspect" in trained:
             judged = trained.copy()
         else:
             return CheckResult.skipped("It needs embeddings, or a network's training.")
