@@ -39,6 +39,8 @@ class Limits:
 
 _LIMITS = Limits()
 _USUAL_MEMBERS, _MOST_CLUSTERS, _DIMENSIONS, _MOST_SHOWN = 20, 10, 16, 3
+# A learning curve takes nine fits, which for more would cost as much as the rest of the audit.
+_MOST_NUMBERS_REFITTED = 1_500_000
 
 
 class RareViews(Check):
@@ -170,6 +172,8 @@ def _to_collect(members: Array, others: float, study: "Study", context: Context)
     dataset, split, target = context.dataset, context.split, others - _LIMITS.near_enough
     plain = f"Collect more {dataset.noun}s of this group."
     if study.learner.kind != "probe" or context.embeddings is None or target <= 0:
+        return plain
+    if len(split.train) * context.embeddings.matrix.shape[1] > _MOST_NUMBERS_REFITTED:
         return plain
     features, one_hot = context.embeddings.matrix, np.eye(len(dataset.classes))[dataset.labels]
     own, held = split.train[members[split.train]], split.score[members[split.score]]
