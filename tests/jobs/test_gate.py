@@ -204,7 +204,7 @@ def test_without_the_backbone_the_audit_says_so_first_and_fails(cli, tmp_path, m
     command = ("audit", "images", "--remedies", "none", "--fail-on", "high")
     failed = cli(*command, "--out", "run")
     assert failed.exit_code == 3 and failed.stdout.startswith("Incomplete (content, outliers)")
-    assert featrace.Run.load(tmp_path / "run")["gate"]["incomplete"] == ["content"]
+    assert featrace.Run.load(tmp_path / "run")["gate"]["incomplete"] == ["content", "outliers"]
     page = (tmp_path / "run/report.html").read_text()
     assert page.index("Incomplete (content, outliers)") < page.index("60 images in 2 classes.")
     assert cli(*command, "--scan-only").exit_code == 0

@@ -202,7 +202,7 @@ def test_a_page_that_is_full_says_that_it_shows_a_sample(chromium, run, tmp_path
     thumbnails = run.tables["thumbnails"].query("large")
     with opened(chromium, redrawn(run, tmp_path, thumbnails=thumbnails)) as page:
         status = page.inner_text("#status")
-        assert "only a sample of the 210" in status and "have a picture here" in status
+        assert "only a sample of the 210" in status and "can be shown here" in status
         assert len(json.loads(page.inner_html("#data"))["row"]) < 210
 
 

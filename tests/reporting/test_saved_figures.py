@@ -13,7 +13,7 @@ def test_every_plot_of_a_report_is_saved(cli, tmp_path):
     cli("report", FORMAT_1 / "audit", "--out", "copy", "--figures", "plots")
     saved = sorted((tmp_path / "plots").iterdir())
     assert len(saved) == (tmp_path / "copy/report.html").read_text().count('src="data:image/svg')
-    assert saved[0].name == "01-race-without-a-remedy.svg"
+    assert saved[0].name == "01-race-without-a-mitigation.svg"
     assert "everything else" in saved[0].read_text()
 
 

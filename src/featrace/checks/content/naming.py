@@ -84,6 +84,9 @@ def name_of(
         preference = 2 if in_background and name == PLACE else _PREFERENCE.get(name, 1)
         options.append((preference * _effect(values[::2], chosen, choosing), name, chosen, values))
     _, facet, chosen, values = max(options, key=lambda option: option[0])
+    # Words that most sides share are only the nearest ones to something that has no name here.
+    if 2 * len(set(chosen.values())) < len(chosen):
+        return None
     fit, error = _fit(values[1::2], chosen, confirming)
     columns = {int(label): index for index, label in enumerate(shown)}
     classes_fit = _fit(by_class_name[1::2], columns, confirming)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 
@@ -124,14 +125,14 @@ def _add_located(
 
 def _lies_over(artefact: Artefact, marker: Candidate, match: Match) -> bool:
     """A mark together with the usual strokes of the subject around it can pass for another."""
-    if match.located is None or match.located.boxes is None or artefact.boxes is None:
+    if match.located is None or agreement(marker.affected, match.marker.affected) <= _RELATED:
         return False
-    if agreement(marker.affected, match.marker.affected) <= _RELATED:
-        return False
-    both = artefact.affected & match.located.affected
-    own, earlier = artefact.boxes[both], match.located.boxes[both]
-    overlap = np.minimum(own[:, 2:], earlier[:, 2:]) > np.maximum(own[:, :2], earlier[:, :2])
-    return bool(both.any() and overlap.all(axis=1).mean() > _SAME)
+    pairs = product(artefact.description.places, match.located.description.places)
+    return any(_meet(a.rows, b.rows) and _meet(a.columns, b.columns) for a, b in pairs)
+
+
+def _meet(first: tuple[int, int] | None, second: tuple[int, int] | None) -> bool:
+    return bool(first and second and max(first[0], second[0]) <= min(first[1], second[1]))
 
 
 def _best_marker(candidate: Candidate, flagged: list[Candidate]) -> Candidate | None:
