@@ -19,10 +19,10 @@ from featrace.stats.accuracy import Estimate, Sample, accuracy
 
 @dataclass(frozen=True)
 class Limits:
-    """Shares of the split. Set on Bhuvaji's brain MRI, TREC and scikit-learn's digits."""
+    """Shares of the split. Set on Bhuvaji's brain MRI and scikit-learn's digits."""
 
     # A larger model memorises more than the audit's, so a large leak is severe whatever it cost.
-    scale: Scale = Scale(0.03, 0.1)  # noqa: RUF009
+    scale: Scale = Scale(0.02, 0.1)  # noqa: RUF009
     # Up to this share of doubtful pairs are only listed, so that a fixed set passes.
     few_look_alikes: float = 0.01
     # With fewer of a class left than this, and under half, there is no accuracy without the leak.

@@ -97,7 +97,8 @@ def _changed(
     bar = norm.isf(_LIMITS.level / max(tests * int(np.sum(judged)), 1))
     change = shares[0] - shares[1]
     found = np.argwhere(judged & (z > bar) & (change >= _LIMITS.least_change))
-    found = found[np.argsort(-change[tuple(found.T)], kind="stable")]
+    # First come those that mislead on the most texts of the second side.
+    found = found[np.argsort(-(change * word)[tuple(found.T)], kind="stable")]
     return np.asarray(found[np.sort(np.unique(found[:, 0], return_index=True)[1])][:_MOST_WORDS])
 
 
