@@ -15,11 +15,13 @@ from featrace.jobs.reproduce.trained import TrainedClaim, Training
 
 # "Nearly as much": three quarters of what the same number of independent samples adds.
 _NEARLY = 0.75
+# The number of seeds was set by the spread of seeds 0 to 35, which therefore score nothing.
+_FIRST_SEED = 36
 
 # Model, training and test images, recipe, values of p besides 1, and seeds.
 _SCALES = {
     "smoke": ("small", 64, 64, {"epochs": 1}, (0.5,), 2),
-    "laptop": ("small", 2_000, 10_000, {"epochs": 15, "batch_size": 64}, (0.5,), 36),
+    "laptop": ("small", 2_000, 10_000, {"epochs": 15, "batch_size": 64}, (0.5,), 96),
     "paper": (
         "resnet20",
         50_000,
@@ -32,7 +34,7 @@ _SCALES = {
 _SETTINGS = {
     "laptop": "The small network in place of ResNet20, 2,000 samples in place of 50,000, and 15 "
     "one-cycle epochs in place of 160; p = 0.5 only, where the gains are largest beside their "
-    "noise. The 36 seeds were fixed beforehand. Runs without copies get as many steps.",
+    "noise. The 96 seeds were fixed beforehand. Runs without copies get as many steps.",
     "paper": "As published, with 3 seeds.",
 }
 
@@ -41,7 +43,8 @@ def _plan(scale: Scale, seed: int) -> list[Training]:
     model, n, n_test, recipe, shares, n_seeds = _SCALES[scale]
     arms = [(1.0, False), *product(shares, (False, True))]
     trainings = []
-    for run, (p, augmented) in product(range(seed, seed + n_seeds), arms):
+    seeds = range(_FIRST_SEED + seed, _FIRST_SEED + seed + n_seeds)
+    for run, (p, augmented) in product(seeds, arms):
         share = 1.0 if augmented else p
         # In a short run, copies would otherwise win just by bringing more steps.
         longer = {} if scale == "paper" else {"epochs": round(recipe["epochs"] / share)}

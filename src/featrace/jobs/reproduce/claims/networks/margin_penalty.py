@@ -16,13 +16,14 @@ _NO_COST = 0.01
 # Measurements in the running mean of each curve, which span a factor of three in epochs. At a
 # constant step size the error jumps by several points from one epoch to the next.
 _SMOOTHING = 21
-# The rules for reading the curves were set on seeds 0 to 7, which therefore score nothing.
-_FIRST_SEED = 8
+# The rules for reading the curves were set on seeds 0 to 7, and the number of seeds on 8 to 12.
+# Those therefore score nothing.
+_FIRST_SEED = 13
 
 # Model, image size, training and test images, recipe, and seeds.
 _SCALES = {
     "smoke": ("digits", 8, 64, 64, {"epochs": 6, "learning_rate": 1e-2}, 2),
-    "laptop": ("digits", 8, 500, 1_297, {"epochs": 800, "learning_rate": 1e-2}, 5),
+    "laptop": ("digits", 8, 500, 1_297, {"epochs": 800, "learning_rate": 1e-2}, 22),
     "paper": (
         "resnet18",
         32,
@@ -34,7 +35,7 @@ _SCALES = {
 }
 _SETTINGS = {
     "laptop": "The network and recipe of network-double-descent, on 500 digits: 0 to 4 against 5 "
-    "to 9, after 20% were given another digit's label; 5 seeds.",
+    "to 9, after 20% were given another digit's label. The 22 seeds were fixed beforehand.",
     "paper": "ResNet18 on the first five classes of CIFAR-10 against the last five, with 20% of "
     "the labels shuffled and Adam at 0.0001; 5 seeds.",
 }
