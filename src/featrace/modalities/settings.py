@@ -30,6 +30,7 @@ class Settings:
     backbone: str | None
     namer: str | None
     words: Sequence[str]
+    attributes: tuple[str, ...] = ()
     model: str | os.PathLike[str] | Callable[..., Any] | None
     weights: str | os.PathLike[str] | None
     mean: Sequence[float] | None
