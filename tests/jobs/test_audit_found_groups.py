@@ -58,6 +58,15 @@ def test_a_key_in_the_names_gives_the_true_groups(name):
     assert (pd.factorize(found)[0] == patient).all()
 
 
+def test_a_few_slides_with_both_classes_stay_whole_if_their_photographs_are_confirmed():
+    features, _, photograph = patients()
+    slide, labels = photograph // 6, np.arange(480) % 2
+    features += np.random.default_rng(1).normal(size=(10, WIDTH))[slide]
+    files = [f"C{own // 6}_IMG{own}_{row}.png" for row, own in enumerate(photograph)]
+    found = groups_in_names(dataset_of(files, labels), features)
+    assert (pd.factorize(found)[0] == slide).all()
+
+
 @given(st.integers(0, 10_000), st.sampled_from([4, 8, 16]))
 def test_a_key_that_the_samples_do_not_confirm_is_no_group(seed, each):
     features, labels, patient = patients(480 // each, each, seed, likeness=0)

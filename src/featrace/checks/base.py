@@ -23,8 +23,8 @@ Requirement = Literal["samples", "embeddings", "metadata", "second split", "mode
 Status = Literal["ran", "skipped", "failed"]
 Part = Literal["subject", "background"]
 
-# Facets of a vocabulary that mean something to a check: where a sample is, and the user's words.
-PLACE, OWN = "place", "own"
+# The attribute that says where a sample is, and the value of one that does not apply to a sample.
+PLACE, NO_VALUE = "place", ""
 
 
 class Subjects(Protocol):
@@ -42,11 +42,17 @@ class Namer(Protocol):
     """A model that matches samples with words."""
 
     @property
-    def vocabulary(self) -> Mapping[str, Mapping[str, str]]:
-        """For each facet, such as place or style, the prompt of each of its words."""
+    def asked_for(self) -> tuple[str, ...]:
+        """The attributes that the user wants tested."""
 
-    def likeness(self, rows: Array, phrases: Sequence[str], backgrounds: bool) -> Array | None:
-        """Cosines (rows, phrases), of whole samples or their backgrounds. None: no such model."""
+    def is_available(self) -> bool:
+        """It may fetch the model, so ask only when there is something to name."""
+
+    def attributes(self, rows: Array, backgrounds: bool) -> Mapping[str, pd.DataFrame]:
+        """For each attribute, logits (rows, values), of whole samples or of their backgrounds."""
+
+    def likeness(self, rows: Array, names: Sequence[str]) -> Array:
+        """Logits (rows, names) of the samples showing what is named."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -54,6 +54,8 @@ class Settings:
             raise InputError(f"The learning rate must be above 0, not {self.learning_rate}.")
         if self.scan_only and self.measure_only:
             raise InputError("--scan-only uses no model and --measure-only needs one. Give one.")
+        if self.attributes and self.namer == NO_BACKBONE:
+            raise InputError("--attribute is scored by the namer, so leave out --namer none.")
         if self.outputs is not None and not self.measure_only:
             raise InputError("--outputs picks a trained model's outputs: add --measure-only.")
 

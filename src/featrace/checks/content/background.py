@@ -12,7 +12,7 @@ from featrace.data.dataset import TRAIN, VALIDATION, Dataset
 from featrace.stats.accuracy import Sample, accuracy
 from featrace.training.probe import Examples, Probe, fit_probe
 
-_MOST_SAMPLES, _MOST_CLASSES = 360, 8
+_SAMPLES, _MOST_CLASSES = (120, 360), 8
 _MOST_COUNTER_EXAMPLES = 60
 _TYPICAL_STEP = 3
 _TINY = 1e-9
@@ -93,22 +93,28 @@ def _side_auroc(features: Array, labels: Array, sides: Array) -> float:
     return float(np.mean(found))
 
 
-def examine(labels: Array, rows: Array, subjects: Subjects, seed: int) -> Backgrounds | None:
-    """From a sample of the largest classes among `rows`, which are independent of each other."""
+def examine(
+    labels: Array, rows: Array, subjects: Subjects, telling: float, seed: int
+) -> Backgrounds | None:
+    """From a sample of the largest classes among `rows`, which are independent of each other.
+
+    The sample grows only if the backgrounds may reach the skill `telling`.
+    """
     sizes = np.bincount(labels[rows])
     classes = np.sort(np.argsort(-sizes, kind="stable")[: min(_MOST_CLASSES, (sizes > 0).sum())])
-    rows, count = np.random.default_rng([seed, 10]).permutation(rows), _MOST_SAMPLES // len(classes)
-    rows = np.concatenate([rows[labels[rows] == label][:count] for label in classes])
-    own, features = np.searchsorted(classes, labels[rows]), subjects.embed(rows, "background")
-    # Blank backdrops leave nothing to fit, in one fold or another.
-    if len(np.unique(features, axis=0)) < len(rows) / 2:
-        return None
-    probe = _probe(features, own, rows, seed)
-    found = accuracy(
-        probe.unseen_logits(features, probe.stop).argmax(axis=1) == own, Sample.of(own)
-    )
-    baseline = BackgroundBaseline(found.value, found.interval, 1 / len(classes))
-    return Backgrounds(baseline, rows, subjects)
+    every, chance = np.random.default_rng([seed, 10]).permutation(rows), 1 / len(classes)
+    for size in _SAMPLES:
+        rows = np.concatenate([every[labels[every] == k][: size // len(classes)] for k in classes])
+        own, features = np.searchsorted(classes, labels[rows]), subjects.embed(rows, "background")
+        # Blank backdrops leave nothing to fit, in one fold or another.
+        if len(np.unique(features, axis=0)) < len(rows) / 2:
+            return None
+        probe = _probe(features, own, rows, seed)
+        right = probe.unseen_logits(features, probe.stop).argmax(axis=1) == own
+        found = accuracy(right, Sample.of(own))
+        if found.interval[1] < chance + telling * (1 - chance):
+            break
+    return Backgrounds(BackgroundBaseline(found.value, found.interval, chance), rows, subjects)
 
 
 def _probe(features: Array, labels: Array, clusters: Array, seed: int) -> Probe:

@@ -1,6 +1,6 @@
-"""Finds fast features and backgrounds that give the class away, weighs them and names them."""
+"""Finds attributes, fast features and backgrounds that give the class away, and weighs them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -8,22 +8,22 @@ import numpy as np
 from scipy.special import expit, logit
 
 from featrace.arrays import Array
-from featrace.checks.base import PLACE, Check, CheckResult, Context
+from featrace.checks.base import PLACE, Check, CheckResult, Context, Namer
+from featrace.checks.content.attributes import Explanation, explanation
 from featrace.checks.content.background import BackgroundBaseline, Backgrounds, examine
+from featrace.checks.content.candidate import Candidate, is_an_exact_edit
+from featrace.checks.content.carrying import carried
 from featrace.checks.content.evidence import Content
-from featrace.checks.content.naming import Naming, name_of
+from featrace.checks.content.naming import Naming, Survey
 from featrace.checks.content.search import LEAST_PER_CLASS, Weighed, search
-from featrace.checks.content.sides import Rule, Sides
 from featrace.checks.content.signs import Signs
-from featrace.checks.content.space import space_of
+from featrace.checks.content.space import Space, space_of
 from featrace.checks.content.weighing import FLAGGED, SHOWN
 from featrace.data.dataset import HIDDEN
-from featrace.issues.feature import flagged_features
 from featrace.issues.intervention import CounterExamples, Edit, Reweighting
-from featrace.issues.issue import NEVER, Issue, Precedence, Scale
+from featrace.issues.issue import NEVER, Issue, Scale
+from featrace.issues.words import quoted
 from featrace.progress import stage
-from featrace.stats.association import agreement
-from featrace.stats.columns import within_classes
 
 
 @dataclass(frozen=True)
@@ -39,8 +39,6 @@ class Limits:
     gives_away: float = 0.68
     # The AUROC from which a part of the samples shows a feature.
     shows: float = 0.9
-    # The correlation from which two features are on the same samples.
-    same_samples: float = 0.6
     # A further feature halves the groups that are weighed, so two classes need so many against it.
     least_on_a_side: int = 8
     # A feature that is not the subject moves the counter-examples of each class in opposite ways.
@@ -50,24 +48,17 @@ class Limits:
     mirrored_by_share: float = 1.6
     lower_if_confirmed: float = 0.2
     least_if_confirmed: float = 0.6
+    # The probability and the cosine from which the namer is asked. With 1% counter-examples they
+    # are 0.18 and 0.46 or more.
+    worth_naming: tuple[float, float] = (0.05, 0.35)
+    # The search's counter-examples stand if they and the attribute's have this F1.
+    agrees: float = 0.75
     many_classes: int = 20
     confirmed: float = 0.9
 
 
 _LIMITS = Limits()
-_MOST_WORDS = 4
-
-
-@dataclass(frozen=True, eq=False)
-class _Candidate:
-    rule: Rule
-    sides: Sides
-    classes: Array
-    signs: Signs | None = None
-    probability: float | None = None
-    flagged: bool = False
-    in_background: bool = False
-    naming: Naming | None = None
+_MOST_WORDS, _MOST_CLASSES_SURVEYED = 4, 8
 
 
 class ContentFeatures(Check):
@@ -80,31 +71,36 @@ class ContentFeatures(Check):
         if not len(rows):
             return CheckResult.too_few(LEAST_PER_CLASS)
         with stage("Checking for spurious correlations", 1) as advance:
-            fast = [_candidate(found, context) for found in _search(context, labels)]
+            fast = _search(context, labels)
             advance(1)
         subjects, backgrounds = context.samples.subjects(rows), None
         if subjects is not None:
-            backgrounds = examine(labels, dataset.distinct(rows), subjects, context.seed)
-        marks = [own for own in context.issues if _is_an_exact_edit(own)]
-        found, explained = [], False
-        for one in fast:
-            if _may_be_spurious(one) and not any(_within(one, mark, labels) for mark in marks):
-                one, in_backgrounds = _weighed(one, backgrounds, context)
-                found.append(one)
+            backgrounds = examine(
+                labels, dataset.distinct(rows), subjects, _LIMITS.tells, context.seed
+            )
+        marks = list(filter(is_an_exact_edit, context.issues))
+        found, notes = _users_attributes(rows, context)
+        n_asked_for, explained = len(found), False
+        for weighed in fast:
+            one = _candidate(weighed, context)
+            if not any(one.is_set_apart_by(mark, labels) for mark in marks):
+                one, in_backgrounds = _weighed(one, weighed, backgrounds, context)
+                if one.flagged and not any(map(one.repeats, found)):
+                    found.append(one)
                 explained |= in_backgrounds and _is_broad(one, len(np.unique(labels[rows])))
         if backgrounds and backgrounds.baseline.least_skill >= _LIMITS.tells and not explained:
             one = _background_alone(backgrounds, rows, context)
-            if not any(_across(one, mark) for mark in marks):
-                found.insert(0, one)
-        further = [one for one in found if one.flagged][1:]
-        found = [one for one in found if one not in further or _is_two_sided(one, labels)]
-        found = [one for one in found if one.flagged]
+            if one.flagged and not any(map(one.goes_with, marks)):
+                found.insert(n_asked_for, one)
+        kept = max(n_asked_for, 1)
+        found[kept:] = [one for one in found[kept:] if _is_two_sided(one, labels)]
         baseline = backgrounds.baseline if backgrounds else None
-        swap = subjects.swap if subjects else None
+        swap, namer = subjects.swap if subjects else None, context.samples.namer()
         return CheckResult.ran(
             [_issue(one, index, baseline, swap, context) for index, one in enumerate(found)],
-            examined=["backgrounds"] if subjects else [],
+            examined=[*["backgrounds"] * bool(subjects), *(namer.asked_for if namer else ())],
             too_small=context.too_small(rows),
+            notes=notes,
             baselines={"background": baseline.accuracy} if baseline else {},
         )
 
@@ -121,20 +117,24 @@ def _features(context: Context) -> Array:
     return context.embeddings.view("mean")
 
 
-def _search(context: Context, labels: Array) -> list[Weighed]:
+def _space(context: Context, labels: Array) -> Space | None:
     features, rows = _features(context), _learnable_rows(context, labels)
     if not len(rows) or not np.ptp(features[rows], axis=0).any():
-        return []
-    return search(space_of(features, labels, context.dataset.clusters, rows, context.seed))
+        return None
+    return space_of(features, labels, context.dataset.clusters, rows, context.seed)
 
 
-def _candidate(found: Weighed, context: Context) -> _Candidate:
+def _search(context: Context, labels: Array) -> list[Weighed]:
+    return [] if (space := _space(context, labels)) is None else search(space)
+
+
+def _candidate(found: Weighed, context: Context) -> Candidate:
     rule = partial(found.feature.place, _features(context))
-    classes = found.feature.space.classes
-    return _Candidate(rule, rule(context.dataset.labels), classes, found.signs, found.probability)
+    sides, classes = rule(context.dataset.labels), found.feature.space.classes
+    return Candidate("search", rule, sides, classes, found.signs, found.probability)
 
 
-def _search_again(first: _Candidate, context: Context, labels: Array) -> CounterExamples:
+def _search_again(first: Candidate, context: Context, labels: Array) -> CounterExamples:
     """Of what a search on `labels` finds, the one that stands for `first`."""
     found = _search(context, labels)
     if not found:
@@ -143,11 +143,10 @@ def _search_again(first: _Candidate, context: Context, labels: Array) -> Counter
     return lambda every: same.feature.place(_features(context), every).against
 
 
-def _may_be_spurious(one: _Candidate) -> bool:
-    assert one.signs is not None and one.probability is not None
-    bar = _mirror_bar(one.signs)
+def _may_be_spurious(found: Weighed) -> bool:
+    bar = _mirror_bar(found.signs)
     if_confirmed = max(bar - _LIMITS.lower_if_confirmed, _LIMITS.least_if_confirmed)
-    return one.probability >= SHOWN and one.signs.mirrored >= min(bar, if_confirmed)
+    return found.probability >= SHOWN and found.signs.mirrored >= min(bar, if_confirmed)
 
 
 def _mirror_bar(signs: Signs) -> float:
@@ -155,94 +154,120 @@ def _mirror_bar(signs: Signs) -> float:
 
 
 def _weighed(
-    one: _Candidate, backgrounds: Backgrounds | None, context: Context
-) -> tuple[_Candidate, bool]:
-    """With what the backgrounds and the namer say of it, and whether the backgrounds show it."""
-    assert one.signs is not None and one.probability is not None
+    one: Candidate, found: Weighed, backgrounds: Backgrounds | None, context: Context
+) -> tuple[Candidate, bool]:
+    """With what the namer and the backgrounds say of it, and whether the backgrounds show it."""
+    why, likely = _explanation(found, context), _may_be_spurious(found)
+    if why is not None and why.beside_the_subject:
+        one = _by_attribute(one, why, found.feature.space, context)
+    elif not likely:
+        return one, False
     shown = alone = False
     if backgrounds is not None:
         parts = backgrounds.show(one.sides, context.dataset.labels)
         shown = parts["background"] >= _LIMITS.shows
         # Masks are coarse, so a subject keeps some of its background.
         alone = shown and 1 - parts["subject"] > 2 * (1 - parts["background"]) + 0.01
-    naming = _naming(replace(one, in_background=alone), context)
-    lift = _LIMITS.for_the_background * alone + _LIMITS.for_a_name * (naming is not None)
-    probability = float(expit(logit(one.probability) + lift))
+    naming = why.naming if why else None
     in_background = alone or (shown and naming is not None and naming.facet == PLACE)
-    supported = lift > 0 or one.signs.mirrored >= _mirror_bar(one.signs)
-    weighed = replace(one, probability=probability, flagged=supported and probability >= FLAGGED)
-    return replace(weighed, in_background=in_background, naming=naming), shown
+    one = replace(one, in_background=in_background, naming=naming)
+    if one.origin == "search":
+        lift = _LIMITS.for_the_background * alone + _LIMITS.for_a_name * (naming is not None)
+        probability = float(expit(logit(found.probability) + lift))
+        supported = lift > 0 or found.signs.mirrored >= _mirror_bar(found.signs)
+        flagged = one.flagged or (supported and probability >= FLAGGED)
+        one = replace(one, probability=probability, flagged=flagged)
+    return one, shown
 
 
-def _background_alone(backgrounds: Backgrounds, rows: Array, context: Context) -> _Candidate:
+def _namer(context: Context) -> Namer | None:
+    namer = context.samples.namer()
+    return namer if namer is not None and namer.is_available() else None
+
+
+def _shuffled(rows: Array, context: Context) -> Array:
+    """One of each set of duplicates. A sample's content settles its place, so the cache is hit."""
+    rows = context.dataset.distinct(rows)
+    return np.asarray(rows[np.argsort(context.dataset.digests[rows], kind="stable")])
+
+
+def _explanation(found: Weighed, context: Context) -> Explanation | None:
+    faint = (
+        found.probability < _LIMITS.worth_naming[0]
+        or found.signs.mirrored < _LIMITS.worth_naming[1]
+    )
+    if faint or (namer := _namer(context)) is None:
+        return None
+    rows = _shuffled(found.feature.space.rows, context)
+    return explanation(found.feature, rows, context.dataset, namer)
+
+
+def _by_attribute(one: Candidate, why: Explanation, space: Space, context: Context) -> Candidate:
+    """The search learns from every row, so its counter-examples stand if the attribute agrees."""
+    named = _carried(why.naming, why.survey, why.mistakes, space, context)
+    ours, theirs = (own.sides.odd[named.sides.examined] for own in (one, named))
+    agrees = 2 * np.sum(ours & theirs) >= _LIMITS.agrees * (ours.sum() + theirs.sum())
+    likely = (one.probability or 0) >= FLAGGED
+    # A few named classes do not stand for a feature of many, nor a coarse name for a fine feature.
+    broader = len(one.classes) > len(named.classes) or why.naming.facet == PLACE
+    return replace(one, flagged=True) if likely and (agrees or broader) else named
+
+
+def _carried(
+    naming: Naming, survey: Survey, seen: Array, space: Space, context: Context
+) -> Candidate:
+    rule = carried(naming, survey, seen, space, _features(context))
+    sides, classes = rule(context.dataset.labels), np.array(sorted(naming.words))
+    return Candidate("attribute", rule, sides, classes, flagged=True, naming=naming)
+
+
+def _survey(rows: Array, namer: Namer, context: Context, backgrounds: bool = False) -> Survey:
+    labels, rows = context.dataset.labels, _shuffled(rows, context)
+    largest = np.argsort(-np.bincount(labels[rows]), kind="stable")[:_MOST_CLASSES_SURVEYED]
+    return Survey.of(namer, labels, rows[np.isin(labels[rows], largest)], backgrounds)
+
+
+def _users_attributes(rows: Array, context: Context) -> tuple[list[Candidate], list[str]]:
+    """The user says that these are not the task, so to go with the class is enough."""
+    namer = context.samples.namer()
+    if namer is None or not namer.asked_for:
+        return [], []
+    survey, space = _survey(rows, namer, context), _space(context, context.dataset.labels)
+    held = list(filter(None, map(survey.confirmed, survey.selected(namer.asked_for))))
+    found = [_carried(own, survey, rows[:0], space, context) for own in held if space]
+    count = len(np.unique(survey.labels[survey.selection]))
+    return found, [
+        f"No strong correlation of {quoted(name)} with the class was found, in a sample of "
+        f"{count} classes."
+        for name in namer.asked_for
+        if name not in [own.facet for own in held]
+    ]
+
+
+def _background_alone(backgrounds: Backgrounds, rows: Array, context: Context) -> Candidate:
     """More of the subject, such as a flower behind a flower, can also make a background tell."""
-    dataset = context.dataset
+    dataset, naming = context.dataset, None
     rule = backgrounds.rule(dataset, rows, context.seed)
-    one = _Candidate(rule, rule(dataset.labels), np.unique(dataset.labels[rows]))
-    naming = _naming(one, context)
+    if (namer := _namer(context)) is not None:
+        survey = _survey(rows, namer, context, backgrounds=True)
+        naming = next(map(survey.confirmed, survey.selected([PLACE])), None)
     flagged = naming is not None or backgrounds.baseline.least_skill >= _LIMITS.gives_away
+    one = Candidate("background", rule, rule(dataset.labels), np.unique(dataset.labels[rows]))
     return replace(one, flagged=flagged, in_background=True, naming=naming)
 
 
-def _naming(one: _Candidate, context: Context) -> Naming | None:
-    if (namer := context.samples.namer()) is None:
-        return None
-    return name_of(one.sides, one.signs is None, one.in_background, context.dataset, namer)
-
-
-def _is_broad(one: _Candidate, n_classes: int) -> bool:
+def _is_broad(one: Candidate, n_classes: int) -> bool:
     """A few classes' feature leaves the other backgrounds unmeasured."""
     return one.flagged and len(one.classes) > min(n_classes, _LIMITS.many_classes) / 2
 
 
-def _is_two_sided(one: _Candidate, labels: Array) -> bool:
+def _is_two_sided(one: Candidate, labels: Array) -> bool:
     counts = np.bincount(labels[one.sides.odd])
     return bool(np.sum(counts >= _LIMITS.least_on_a_side) >= 2)
 
 
-def _is_an_exact_edit(issue: Issue) -> bool:
-    own = issue.intervention
-    return bool(issue.kind) and isinstance(own, Edit) and own.mitigate and own.exact
-
-
-def _shared(one: _Candidate, other: Issue) -> tuple[Array, Array, Array]:
-    """The rows that both examined, which are on the side of `other`, and which it affects."""
-    rows = one.sides.examined[~np.isnan(other.scores[one.sides.examined])]
-    return rows, np.isin(one.sides.side[rows], other.classes[:1]), other.affected[rows]
-
-
-def _across(one: _Candidate, other: Issue) -> bool:
-    return agreement(*_shared(one, other)[1:]) >= _LIMITS.same_samples
-
-
-def _within(one: _Candidate, other: Issue, labels: Array) -> bool:
-    """Whether, within the classes, `other` sets apart the counter-examples."""
-    rows, *masks = _shared(one, other)
-    centred = [within_classes(mask, labels[rows]) for mask in masks if len(rows)]
-    return bool(centred) and abs(agreement(*centred)) >= _LIMITS.same_samples
-
-
-def _follows(one: _Candidate, other: Issue) -> bool:
-    """Whether, among the counter-examples, `other` goes with the side and not with the class."""
-    rows, there, affected = _shared(one, other)
-    gaps = []
-    for kind in (one.sides.odd[rows], ~one.sides.odd[rows]):
-        parts = [affected[kind & side] for side in (there, ~there)]
-        gaps.append(parts[0].mean() - parts[1].mean() if all(map(len, parts)) else 0)
-    return bool(gaps[0] > gaps[1] / 3 > 0)
-
-
-def _same_cause(one: _Candidate, context: Context) -> tuple[Sequence[Issue], Precedence]:
-    """A style brings its palette with it. Without a name, content explains nothing."""
-    others = [i for i, _ in flagged_features(context.issues) if i.kind and not i.only_if_used]
-    if one.naming or one.in_background:
-        return [own for own in others if _follows(one, own)], Precedence.NAMED_CONTENT
-    same = [own for own in others if _within(one, own, context.dataset.labels)]
-    return same, Precedence.UNNAMED_CONTENT
-
-
 def _issue(
-    one: _Candidate,
+    one: Candidate,
     index: int,
     baseline: BackgroundBaseline | None,
     swap: Edit | None,
@@ -266,6 +291,7 @@ def _issue(
         certainty="confirmed" if (one.probability or 0) >= _LIMITS.confirmed else "likely",
         probability=one.probability,
         may_be_subject=True,
+        origin=one.origin,
         rule=one.rule,
         classes=one.classes,
         target=target,
@@ -277,21 +303,26 @@ def _issue(
     again: Callable[[Array], CounterExamples] = partial(_search_again, one, context)
     reweighting = Reweighting(
         feature.counter_examples,
-        search_again=again if one.signs else None,
-        edit=None if one.signs else swap,
+        search_again=again if one.origin == "search" else None,
+        edit=swap if one.origin == "background" else None,
         swap=swap if one.in_background else None,
     )
-    same_cause, precedence = _same_cause(one, context)
+    same_cause, precedence = one.same_cause(context.issues, labels)
+    namer = context.samples.namer()
+    asked_for = [
+        own for own in (namer.asked_for if namer else ()) if one.naming and own == one.naming.facet
+    ]
+    measurable = one.origin != "attribute" or one.sides.odd.any()
     return Issue(
         kind="shortcut",
         # Its name depends on the words at hand, and its classes on which others there are.
-        key=("content", str(index + 1)),
+        key=("attribute", *asked_for) if asked_for else ("content", str(index + 1)),
         scores=feature.presence(None, labels),
         evidence=feature,
         classes=tuple(one.classes.tolist()),
-        intervention=reweighting,
+        intervention=reweighting if measurable else None,
         scale=Scale(0, NEVER),
-        needs=() if one.signs else ("backgrounds",),
+        needs=("backgrounds",) if one.origin == "background" else tuple(asked_for),
         same_cause=tuple(same_cause),
         precedence=precedence,
     )

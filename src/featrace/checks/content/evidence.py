@@ -6,6 +6,7 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.checks.content.background import BackgroundBaseline
+from featrace.checks.content.candidate import Origin
 from featrace.checks.content.naming import Naming
 from featrace.checks.content.sides import Rule, Sides
 from featrace.checks.content.signs import Signs
@@ -25,9 +26,10 @@ _CLASSES_SHOWN = 3
 class Content(Feature):
     """It counts as present on the side of the class `target`.
 
-    signs: None if it was found in the backgrounds alone.
+    signs: None unless the search found it.
     """
 
+    origin: Origin
     rule: Rule
     classes: Array
     target: int
@@ -94,6 +96,8 @@ class Content(Feature):
             f"{n_against:,} of {n_examined:,} {dataset.noun}s ({percent(n_against / n_examined)}) "
             "are counter-examples."
         )
+        if self.origin == "attribute":
+            said.append("A vision-language model scored a sample, and a linear probe the rest.")
         if self.signs:
             said.append(
                 "They look like another class to a model that has only begun to learn, yet their "
@@ -112,7 +116,9 @@ class Content(Feature):
         rows = dataset.rows_of(TRAIN)
         sizes = np.bincount(dataset.labels[rows], minlength=len(dataset.classes))
         # A background probe's mistakes are mostly backgrounds that say nothing, not other ones.
-        have = np.bincount(dataset.labels[rows], sides.odd[rows] & bool(self.signs), len(sizes))
+        have = np.bincount(
+            dataset.labels[rows], sides.odd[rows] & (self.origin != "background"), len(sizes)
+        )
         if not (short := [label for label in self.classes.tolist() if have[label] < _ENOUGH]):
             return ""
         lacking = np.maximum(_ADVISED, _ADVISED_SHARE * sizes[short]) - have[short]

@@ -1,155 +1,112 @@
-"""A name for a feature: chosen on half of a sample, and confirmed on the other half."""
+"""Which named attribute goes with the class: selected on one sample, and confirmed on another."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
-from scipy.special import softmax
+import pandas as pd
 
 from featrace.arrays import Array
-from featrace.checks.base import OWN, PLACE, Namer
-from featrace.checks.content.sides import Sides
-from featrace.data.dataset import Dataset
-from featrace.stats.association import auroc, auroc_error
+from featrace.checks.base import NO_VALUE, Namer
 
-_MOST_CLASSES, _MOST_IMAGES = 6, 96
-_MOST_OF_A_KIND = 16
-# Models of this kind are trained to be read at about this scale.
-_SHARPNESS = 100
-_CONFIRMED, _CLEAR_OF_CHANCE = 0.8, 2.5
-# A colour goes with most things, and says less than the thing does.
-_PREFERENCE = {"colour": 0.5, "material": 0.7, "light": 0.8, OWN: 1.25}
-_TINY = 1e-9
+
+@dataclass(frozen=True)
+class Limits:
+    """Chosen so that two classes with 20% counter-examples pass nine times in ten.
+
+    An attribute that is independent of the class then passes about twice in a thousand.
+    """
+
+    # Samples in all, and the least of each class.
+    to_select: tuple[int, int] = (16, 5)
+    to_confirm: tuple[int, int] = (40, 8)
+    # A value is typical of a class if this share has it.
+    typical: float = 0.5
+    # The difference between two classes' shares, in the first sample and in the second.
+    selected: float = 0.35
+    confirmed: float = 0.39
+
+
+_LIMITS = Limits()
 
 
 @dataclass(frozen=True)
 class Naming:
-    """`words` by class. The AUROCs are from samples that did not choose the words.
-
-    for_the_cue: how well they tell the sides apart. by_class_names: the classes' own names.
-    """
+    """`words` has the value of the attribute `facet` that is typical of each class that has one."""
 
     facet: str
     words: dict[int, str] = field(hash=False)
-    for_the_cue: float
-    by_class_names: float
+
+    def pairs(self) -> Iterator[tuple[int, int]]:
+        """The classes that it tells apart."""
+        return (p for p in combinations(self.words, 2) if self.words[p[0]] != self.words[p[1]])
+
+    def lead(self, logits: pd.DataFrame, first: int, second: int) -> Array:
+        """By how much each sample has the value of the `first` class over that of the `second`."""
+        return np.asarray(logits[self.words[first]] - logits[self.words[second]])
 
 
 @dataclass(frozen=True, eq=False)
-class _Sample:
-    """`across`: it has no counter-examples, so the classes are compared with each other."""
+class Survey:
+    """Two random samples of some classes. The namer sees the second only if the first shows a lead.
 
-    labels: Array
-    sides: Array
-    across: bool
-
-    def comparisons(self, within_side: bool = False) -> Iterator[tuple[int, int, Array, Array]]:
-        """Two sides, and images that should lean to the first more than some others do."""
-        typical = self.sides == self.labels
-        for side in np.unique(self.sides).tolist():
-            for label in np.setdiff1d(self.labels, side).tolist():
-                odd = (self.labels == label) & (self.sides == side)
-                own, theirs = (typical & (self.labels == k) for k in (label, side))
-                first, second = (theirs, odd) if within_side else (odd, own)
-                if self.across:
-                    first = theirs
-                if first.any() and second.any():
-                    yield side, label, first, second
-
-
-def name_of(
-    sides: Sides, across: bool, in_background: bool, dataset: Dataset, namer: Namer
-) -> Naming | None:
-    """None unless the words fit the feature better than they fit the class.
-
-    `across` compares the classes' backgrounds, for a feature with hardly any counter-examples.
+    backgrounds: the subjects are taken out first.
     """
-    labels = dataset.labels
-    rows = _sampled(sides, labels, across)
-    facets = {n: own for n, own in namer.vocabulary.items() if n in (PLACE, OWN) or not across}
-    shown = np.unique(np.r_[labels[rows], sides.side[rows]])
-    own_names = [f"a photo of {dataset.classes[label].replace('_', ' ')}" for label in shown]
-    phrases = [*own_names, *(prompt for facet in facets.values() for prompt in facet.values())]
-    if (likeness := namer.likeness(rows, phrases, across)) is None:
-        return None
-    scores = _SHARPNESS * likeness
-    edges = np.cumsum([len(shown), *map(len, facets.values())])
-    by_class_name, *by_facet, _ = np.split(scores, edges, axis=1)
-    choosing, confirming = (
-        _Sample(labels[rows[half::2]], sides.side[rows[half::2]], across) for half in (0, 1)
-    )
-    options = []
-    for name, values in zip(facets, by_facet, strict=True):
-        chosen = _words(values[::2], choosing.sides)
-        preference = 2 if in_background and name == PLACE else _PREFERENCE.get(name, 1)
-        options.append((preference * _effect(values[::2], chosen, choosing), name, chosen, values))
-    _, facet, chosen, values = max(options, key=lambda option: option[0])
-    # Words that most sides share are only the nearest ones to something that has no name here.
-    if 2 * len(set(chosen.values())) < len(chosen):
-        return None
-    fit, error = _fit(values[1::2], chosen, confirming)
-    columns = {int(label): index for index, label in enumerate(shown)}
-    classes_fit = _fit(by_class_name[1::2], columns, confirming)[0]
-    if fit < max(_CONFIRMED, 0.5 + _CLEAR_OF_CHANCE * error):
-        return None
-    # Backgrounds with no subject in them cannot be named for the subject.
-    if not across and fit <= max(classes_fit, _fit(values[1::2], chosen, confirming, True)[0]):
-        return None
-    spelled = list(facets[facet])
-    return Naming(facet, {side: spelled[word] for side, word in chosen.items()}, fit, classes_fit)
+
+    namer: Namer
+    labels: Array
+    selection: Array
+    confirmation: Array
+    backgrounds: bool = False
+
+    @classmethod
+    def of(cls, namer: Namer, labels: Array, rows: Array, backgrounds: bool = False) -> "Survey":
+        """From the classes of `rows`, which are in random order."""
+        place = pd.Series(rows).groupby(labels[rows]).cumcount().to_numpy()
+        count = len(np.unique(labels[rows]))
+        first, second = (max(n // count, k) for n, k in (_LIMITS.to_select, _LIMITS.to_confirm))
+        later = (first <= place) & (place < first + second)
+        return cls(namer, labels, rows[place < first], rows[later], backgrounds)
+
+    @property
+    def rows(self) -> Array:
+        return np.concatenate([self.selection, self.confirmation])
+
+    def logits(self, facet: str, rows: Array) -> pd.DataFrame:
+        return self.namer.attributes(rows, self.backgrounds)[facet]
+
+    def selected(self, among: Collection[str] | None = None) -> list[Naming]:
+        """The attributes whose typical value differs between the classes, the plainest first."""
+        labels, found = self.labels[self.selection], []
+        for facet, logits in self.namer.attributes(self.selection, self.backgrounds).items():
+            naming = Naming(facet, _typical_values(logits, labels))
+            gap = _gap(naming, logits, labels)
+            if gap >= _LIMITS.selected and (among is None or facet in among):
+                found.append((gap, naming))
+        return [naming for _, naming in sorted(found, key=lambda pair: -pair[0])]
+
+    def confirmed(self, naming: Naming) -> Naming | None:
+        """With the words that still hold in both samples together."""
+        logits = self.logits(naming.facet, self.confirmation)
+        if _gap(naming, logits, self.labels[self.confirmation]) < _LIMITS.confirmed:
+            return None
+        typical = _typical_values(self.logits(naming.facet, self.rows), self.labels[self.rows])
+        held = Naming(naming.facet, {k: v for k, v in naming.words.items() if typical.get(k) == v})
+        return held if any(held.pairs()) else None
 
 
-def _sampled(sides: Sides, labels: Array, across: bool) -> Array:
-    """Each kind of sample in a run of its own, so that every second row makes a fair half."""
-    rows = np.random.default_rng(0).permutation(sides.examined)
-    odd = sides.odd[rows]
-    sizes = np.bincount(labels[rows], odd != across)
-    classes = np.intersect1d(np.argsort(-sizes, kind="stable")[:_MOST_CLASSES], labels[rows])
-    count = min(_MOST_OF_A_KIND, _MOST_IMAGES // len(classes) // (1 if across else 2))
-    chosen = []
-    for label in classes:
-        own = labels[rows] == label
-        chosen.append(rows[own & ~odd][:count])
-        if not across:
-            against = rows[own & odd]
-            chosen.append(against[np.argsort(-sides.against[against], kind="stable")[:count]])
-    return np.concatenate(chosen)
+def _typical_values(logits: pd.DataFrame, labels: Array) -> dict[int, str]:
+    shares = pd.crosstab(labels, logits.idxmax(axis=1).to_numpy(), normalize="index")
+    values = shares.idxmax(axis=1)[shares.max(axis=1) >= _LIMITS.typical]
+    return {int(label): str(value) for label, value in values.items() if value != NO_VALUE}
 
 
-def _words(values: Array, sides: Array) -> dict[int, int]:
-    """For each side, the word that is most often the best there, and not on the other sides."""
-    known = np.unique(sides)
-    shares = np.stack([softmax(values[sides == side], axis=1).mean(axis=0) for side in known])
-    best = (shares * (shares - shares.min(axis=0))).argmax(axis=1)
-    return dict(zip(known.tolist(), best.tolist(), strict=True))
-
-
-def _leanings(
-    values: Array, words: dict[int, int], sample: _Sample, within_side: bool = False
-) -> Iterator[tuple[Array, Array]]:
-    for side, label, first, second in sample.comparisons(within_side):
-        if side in words and label in words:
-            lead = values[:, words[side]] - values[:, words[label]]
-            yield lead[first], lead[second]
-
-
-def _effect(values: Array, words: dict[int, int], sample: _Sample) -> float:
-    """In standard deviations, which still rank words that all have an AUROC of 1."""
-    effects = [
-        (first - second.mean()) / (np.hypot(first.std(), second.std()) + _TINY)
-        for first, second in _leanings(values, words, sample)
-    ]
-    return float(np.concatenate(effects).mean()) if effects else 0.0
-
-
-def _fit(
-    values: Array, words: dict[int, int], sample: _Sample, within_side: bool = False
-) -> tuple[float, float]:
-    """The AUROC over all comparisons, and its standard error if the words told nothing."""
-    pairs = list(_leanings(values, words, sample, within_side))
-    if not pairs:
-        return 0.5, 0.5
-    fit = np.average([auroc(*pair) for pair in pairs], weights=[len(pair[0]) for pair in pairs])
-    typical = int(np.count_nonzero(sample.sides == sample.labels))
-    others = typical if sample.across else len(sample.sides) - typical
-    return float(fit), auroc_error(others, typical)
+def _gap(naming: Naming, logits: pd.DataFrame, labels: Array) -> float:
+    """How much more often a class has its own value than another class does, on average."""
+    gaps = []
+    for first, second in naming.pairs():
+        leads = naming.lead(logits, first, second) > 0
+        if (labels == first).any() and (labels == second).any():
+            gaps.append(leads[labels == first].mean() - leads[labels == second].mean())
+    return float(np.mean(gaps)) if gaps else 0.0

@@ -44,12 +44,13 @@ def signs_of(fast: FastFeature) -> Signs:
         share=float(class_weights(space.labels) @ odd),
         separation=fast.mixture.separation,
         depth=float(np.median(fast.positions[odd, sides[odd]])),
-        learnable=_learnable(space, sides),
+        learnable=learnable(space, sides),
         mirrored=_mirrored(fast, odd),
     )
 
 
-def _learnable(space: Space, sides: Array) -> float:
+def learnable(space: Space, sides: Array) -> float:
+    """See `Signs`. `sides` index the classes of `space`, for each of its rows."""
     labels, targets = space.labels, space.one_hot
     groups, outputs = 2 * labels + (sides != labels), np.empty_like(targets)
     for fitted, scored in space.crossings():

@@ -23,7 +23,11 @@ class Limits:
 
     # Fewer values are kinds of sample, such as breeds or sites, and so is one that fills a class.
     least_groups: int = 13
+    # Fewer will do above a confirmed key, which shows that the names tell how samples were taken.
+    least_coarser_groups: int = 8
     most_of_a_class: float = 0.4
+    # A count that starts again in each class puts the average value in about two of them, or more.
+    classes_a_count: float = 1.8
     # Nearest neighbours must share a key this many times as often as by chance, at this level.
     enrichment: float = 1.5
     level: float = 1e-4
@@ -38,12 +42,16 @@ def groups_in_names(dataset: Dataset, features: Array) -> Array:
     train, found = dataset.rows_of(TRAIN), np.full(len(dataset), "", object)
     if all(name[:1] == "#" for name in dataset.ids_of(train)):
         return found
-    keys = [key for key in _keys(dataset, train) if _n_groups(key[train]) >= _LIMITS.least_groups]
-    if not keys:
+    keys = [(key, _n_groups(key[train])) for key in _keys(dataset, train)]
+    if all(count < _LIMITS.least_groups for _, count in keys):
         return found
     points, clusters = directions(features), dataset.clusters
     neighbours = _Neighbours(points, dataset.labels, train, train)
-    for key in sorted(keys, key=lambda own: -len(set(own[train]))):
+    for key, count in sorted(keys, key=lambda own: -len(set(own[0][train]))):
+        if count < (_LIMITS.least_groups if (found == "").all() else _LIMITS.least_coarser_groups):
+            continue
+        if not _holds_whole(key[train], found[train]):
+            continue
         codes = as_codes(np.where(dataset.parts == TRAIN, key, ""))
         joined = join_clusters(clusters, codes)
         # Only neighbours outside a finer group count, or every coarser key would pass.
@@ -60,14 +68,16 @@ def groups_in_names(dataset: Dataset, features: Array) -> Array:
 
 
 def _keys(dataset: Dataset, train: Array) -> Iterator[Array]:
-    """Each part of the names, as one key for all classes, and as counted afresh in each."""
+    """Each part of the names as one key for all classes, and also as counted afresh in each."""
     parts = pd.DataFrame([_parts(name) for name in dataset.ids]).fillna("")
     classes, seen = dataset.class_names(dataset.labels), set()
     for _, column in parts.items():
         text = column.where(column.str.contains(r"\d"), "").to_numpy(object)
         if _are_words(text[train]):
             continue
-        for key in (text, np.where(text == "", "", classes + "/" + text)):
+        afresh = np.where(text == "", "", classes + "/" + text)
+        recurs = len(set(afresh[train]) - {""}) >= _LIMITS.classes_a_count * len(set(text[train]))
+        for key in (text, afresh) if recurs else (text,):
             key = np.where(pd.Series(key).isin(_filling(key[train], classes[train])), "", key)
             if (pattern := as_codes(key).tobytes()) not in seen:
                 seen.add(pattern)
@@ -91,6 +101,12 @@ def _are_words(values: Array) -> bool:
     distinct = pd.Series(pd.unique(values), dtype=object)
     words = distinct.str.findall(r"(?i)(?![a-f]+(?![^\W\d_]))[^\W\d_]{4,}").map(" ".join)
     return bool(words.nunique() > len(distinct) / 2)
+
+
+def _holds_whole(key: Array, finer: Array) -> bool:
+    """A key that cuts through confirmed groups cannot take their place."""
+    values = pd.Series(key[finer != ""]).groupby(finer[finer != ""]).nunique()
+    return bool((values == 1).all())
 
 
 def _filling(key: Array, classes: Array) -> Array:

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from featrace.arrays import Array, Pixels
 from featrace.checks.base import Part
 from featrace.data.imageset import ImageReader
 from featrace.issues.intervention import Edit
+from featrace.modalities.images.attributes import LOGIT_SCALE, attributes, logits_of, photo_of
 from featrace.modalities.images.editing.lazy import SWAP_BACKGROUNDS
 from featrace.modalities.images.encoding.parts import SUBJECT_FROM
-from featrace.modalities.images.vocabulary import Vocabulary, vocabulary
 from featrace.modalities.settings import Settings
 from featrace.models.backbone import find_backbone
 from featrace.models.hub import Unavailable
@@ -56,21 +57,31 @@ class ImageNamer:
     settings: Settings
     notes: list[str] = field(default_factory=list)
 
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return vocabulary(self.settings.words)
+    def __post_init__(self) -> None:
+        self._bank = attributes(self.settings.words, self.settings.attributes)
 
-    def likeness(self, rows: Array, phrases: Sequence[str], backgrounds: bool) -> Array | None:
-        if self.captioner is None:
-            return None
+    @property
+    def asked_for(self) -> tuple[str, ...]:
+        return self.settings.attributes
+
+    def is_available(self) -> bool:
+        return self.captioner is not None
+
+    def attributes(self, rows: Array, backgrounds: bool) -> dict[str, pd.DataFrame]:
+        assert self.captioner is not None
         reader = self.reader
         if backgrounds and self.masks is not None:
             reader = _WithoutSubjects(reader, self.masks)
-        return self.captioner.likeness(reader, rows, phrases)
+        return logits_of(self._bank, partial(self.captioner.likeness, reader, rows))
+
+    def likeness(self, rows: Array, names: Sequence[str]) -> Array:
+        assert self.captioner is not None
+        phrases = [photo_of(name.replace("_", " ")) for name in names]
+        return LOGIT_SCALE * self.captioner.likeness(self.reader, rows, phrases)
 
     @cached_property
     def captioner(self) -> "Captioner | None":
-        """Only the default model may be done without."""
+        """Only the default model may be done without, and not for the user's own attributes."""
         from featrace.modalities.images.encoding.captions import Captioner
 
         try:
@@ -78,9 +89,9 @@ class ImageNamer:
                 find_backbone(self.settings.namer or DEFAULT_NAMER), self.settings.device
             )
         except Unavailable as error:
-            if self.settings.namer:
+            if self.settings.namer or self.asked_for:
                 raise
-            self.notes.append(f"Spurious features of the content have no names here. {error}")
+            self.notes.append(f"Named attributes, such as style or place, were not tested. {error}")
             announce(self.notes[-1])
             return None
 

@@ -15,6 +15,7 @@ from featrace.data.dataset import TRAIN, Dataset
 from featrace.data.duplicates import NearDuplicates
 from featrace.data.embeddings import Embeddings
 from featrace.data.split import Split
+from featrace.errors import InputError
 from featrace.evaluate.model import Mitigation
 from featrace.issues.issue import Issue
 from featrace.modalities.base import Encoder, Facts, Inspection, Modality, Offer
@@ -86,7 +87,12 @@ class ImageModality(Modality):
 
     def encode(self, dataset: Dataset, stack: ExitStack) -> None:
         settings, backbone = self.settings, self._choose_backbone(dataset)
-        if settings.namer not in (None, NO_BACKBONE):
+        if settings.attributes and backbone is None and self.embeddings is None:
+            raise InputError(
+                f"--attribute needs embeddings. {self.without_embeddings.reason} Give --backbone "
+                f"{DEFAULT_BACKBONE}."
+            )
+        if settings.namer not in (None, NO_BACKBONE) or settings.attributes:
             assert self._namer.captioner is not None
         features, augmentations = named(settings.cues), named(settings.augmentations)
         self._load_plugins(features, {} if settings.scan_only else augmentations)

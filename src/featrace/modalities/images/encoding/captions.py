@@ -35,7 +35,7 @@ class Captioner:
         self._folder = model_folder(model.repository, text=has_text)
         if not has_text or not has_tokenizer(self._folder):
             raise InputError(
-                f"{model.name} does not match images with text, so it cannot name cues. "
+                f"{model.name} does not match images with text, so it cannot score attributes. "
                 "Give --namer a SigLIP or CLIP model, or none."
             )
 
@@ -43,14 +43,14 @@ class Captioner:
         """(rows, phrases): cosines."""
         work = Pass(f"{self._about.identity}/joint", self._about.size, self._see, _BATCH)
         reader = self._about.resizing(reader)
-        images = run_pass(work, reader, rows, self._cache, "Looking for the cue's name")
+        images = run_pass(work, reader, rows, self._cache, "Scoring named attributes")
         return np.asarray(images @ self._read(phrases).T)
 
     def _read(self, phrases: Sequence[str]) -> Array:
         keys = {phrase: f"{self._text_identity}:{phrase!a}" for phrase in phrases}
         known = self._cache.get(list(keys.values()))
         if new := [phrase for phrase, key in keys.items() if key not in known]:
-            with stage("Reading the vocabulary, once", len(new)) as advance:
+            with stage("Encoding the attributes' phrases, once", len(new)) as advance:
                 for start in range(0, len(new), _BATCH):
                     batch = new[start : start + _BATCH]
                     vectors = self._unit("get_text_features", input_ids=self._tokens(batch))
