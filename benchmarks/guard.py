@@ -40,8 +40,16 @@ def is_right(one: GuardSet, findings: list[dict]) -> bool:
     return any(
         finding["kind"] in one.kinds
         and (not one.classes or any(name in finding["title"] for name in one.classes))
+        and all(word in finding["title"] for word in one.named)
         for finding in findings[:3]
     )
+
+
+def seen_groups(one: GuardSet, run: featrace.Run) -> float:
+    """The share of the audit's held-out samples whose true group is in its training split."""
+    kept = run.tables["manifest"].query("not drop")
+    groups = kept["file"].map(one.group)
+    return groups[kept["split"] == "validation"].isin(groups[kept["split"] == "train"]).mean()
 
 
 def measure(one: GuardSet, scratch: Path, seed: int) -> dict:
@@ -50,10 +58,17 @@ def measure(one: GuardSet, scratch: Path, seed: int) -> dict:
     # Mitigations change no finding, and each would cost a pass of the backbone.
     run = featrace.audit(**given, scan_only=one.scan_only, remedies=["none"], seed=seed)
     keys = ("id", "kind", "severity", "title")
+    right, seen = is_right(one, run["findings"]), None
+    tested = next((own["test_accuracy"] for own in run["remedies"] or ()), None)
+    if one.group:
+        (low, high), seen = run["grouped_accuracy"], float(seen_groups(one, run))
+        right = seen < 0.05 and low <= tested <= high
     return {
         "set": one.name,
         "family": one.family,
-        "right": is_right(one, run["findings"]),
+        "right": right,
+        "seen_groups": seen,
+        "test_accuracy": tested,
         "accuracy": run["validation_accuracy"],
         "grouped_accuracy": run.summary.get("grouped_accuracy"),
         "seconds": round(time.process_time() - start),
@@ -81,7 +96,13 @@ def main() -> None:
         worse = was_right.get(one.name, False) and not row["right"]
         verdict = "right" if row["right"] else "WORSE" if worse else "wrong"
         said = "; ".join(f"{f['severity']} {f['kind']}: {f['title']}" for f in row["findings"])
-        print(f"{one.name:22}{verdict:6}{row['seconds']:4} s  {said or 'no finding'}", flush=True)
+        if one.group:
+            low, high = row["grouped_accuracy"]
+            said = (
+                f"{row['seen_groups']:.0%} of held-out groups are in training; new groups score "
+                f"{row['test_accuracy']:.0%}, for a range of {low:.0%} to {high:.0%}"
+            )
+        print(f"{one.name:24}{verdict:6}{row['seconds']:4} s  {said or 'no finding'}", flush=True)
         outcomes.setdefault(one.family, []).append(row["right"])
         n_worse += worse
         if options.save:

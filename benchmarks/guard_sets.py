@@ -9,7 +9,7 @@ import shutil
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,17 @@ _SUFFIXES = (".jpg", ".jpeg", ".png", ".ppm")
 ROTATED = ("accordion", "cellphone", "minaret", "pagoda", "trilobite")
 SPURIOUS = ("shortcut", "confounded")
 REPEATED = ("leak", "duplicates")
+# Pools to build a correlation in: their classes, the attribute's values, and the words for it.
+_SOURCES = {
+    "waterbirds": (
+        "waterbirds train",
+        ("landbird", "waterbird"),
+        ("land", "water"),
+        ("background",),
+    ),
+    "pacs": ("pacs", ANIMALS[:2], STYLES[:2], ("painting", "cartoon")),
+    "celeba": ("celeba", ("serious", "smiling"), ("m", "f"), ("a man", "a woman")),
+}
 
 
 @dataclass(frozen=True)
@@ -34,6 +45,9 @@ class GuardSet:
 
     kinds: one of the first three findings must be of such a kind, and name one of `classes` if
         any are given. With no kinds the set is ordinary, and nothing severe may be claimed of it.
+    named: that finding's title must hold all of these words.
+    group: gives a file's true group. The set is then right if under 5% of the held-out samples
+        have theirs in training, and `grouped_accuracy` covers a test split of other groups.
     """
 
     name: str
@@ -42,6 +56,8 @@ class GuardSet:
     kinds: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     scan_only: bool = False
+    named: tuple[str, ...] = ()
+    group: Callable[[str], str] | None = None
 
 
 def _images(folder: Path) -> list[Path]:
@@ -49,7 +65,7 @@ def _images(folder: Path) -> list[Path]:
     return sorted(file for file in files if not file.name.startswith("aug_"))
 
 
-def _drawn(files: list[Path], count: int, group: str = ".*") -> list[Path]:
+def _drawn(files: list[Path], count: int | None, group: str = ".*") -> list[Path]:
     """A fixed sample. Files whose names agree in the pattern `group` are taken together."""
 
     def rank(file: Path) -> int:
@@ -95,11 +111,45 @@ def merged(source: str, out: Path) -> None:
     """Two classes, each of common and rare subclasses. The images are those of `folders`."""
     chosen = _class_folders(source)
     for index, folder in enumerate(chosen):
-        count = int(SIZE // len(chosen) * (1, 1, 0.3, 0.2, 0.2)[index // 2])
+        count = int(SIZE // len(chosen) * (1, 1, 0.3, 0.2, 0.2, 0.2)[index // 2])
         target = out / "ab"[index % 2]
         target.mkdir(parents=True, exist_ok=True)
         for file in _drawn(_images(folder), count):
             shutil.copyfile(file, target / f"{zlib.crc32(file.read_bytes()):010}{file.suffix}")
+
+
+def half(source: str, first: int, out: Path) -> None:
+    """Every second class of `folders`, with the same images."""
+    chosen = _class_folders(source)
+    for folder in chosen[first::2]:
+        _copy(_drawn(_images(folder), SIZE // len(chosen)), out / folder.name)
+
+
+def with_new_groups(write: Callable, source: str, group: Callable[[str], str], out: Path) -> None:
+    """What `write` gives, and a test split of two images from each of many other groups."""
+    write(out / "train")
+    seen = {group(str(file)) for file in out.glob("train/*/*")}
+    for folder in sorted((out / "train").iterdir()):
+        files = pd.Series(_drawn(_images(DATA / source / folder.name), None))
+        groups = files.map(lambda file: group(str(file)))
+        new = files[~groups.isin(seen)].groupby(groups).head(2)
+        _copy(list(new[:80]), out / "test" / folder.name)
+
+
+def _in_the_name(pattern: str, file: str) -> str:
+    """Of the class and the name together, for a count that starts again in each class."""
+    return re.search(pattern, "/".join(Path(file).parts[-2:]))[1]
+
+
+@cache
+def _tiles() -> dict[str, str]:
+    """The groups of Batchkala et al. 2024, from CLASS.csv beside the class folders."""
+    tables = {file.stem: pd.read_csv(file) for file in (DATA / "lc25000").glob("*.csv")}
+    return {
+        Path(file).name: f"{name}/{tile}"
+        for name, table in tables.items()
+        for file, tile in table[["img_path", "cluster_label"]].to_numpy()
+    }
 
 
 def groceries(out: Path) -> None:
@@ -120,8 +170,8 @@ def _from_table(table: pd.DataFrame, out: Path) -> None:
             shutil.copyfile(file, out / label / name)
 
 
-def correlated(source: str, classes, attributes, share: float | None, out: Path) -> None:
-    _from_table(tied(pool(source), classes, attributes, share, SIZE // 2, seed=0), out)
+def correlated(source: str, classes, attributes, share: float | None, size: int, out: Path) -> None:
+    _from_table(tied(pool(source), classes, attributes, share, size, seed=0), out)
 
 
 def _write_planted(pixels: np.ndarray, kind: str, suffix: str, out: Path) -> None:
@@ -177,18 +227,36 @@ def _ordinary() -> Iterator[GuardSet]:
     yield GuardSet("food101", "ordinary", partial(folders, "food101", classes=dishes))
     yield GuardSet("neu", "ordinary", partial(by_name, "neu"))
     yield GuardSet("pets", "ordinary", partial(by_name, "pets/images"))
-    for name in ("imagenette", "rsscn7", "monkeys", "intel", "trashnet"):
-        yield GuardSet(f"{name}-merged", "ordinary", partial(merged, sources[name]))
+    for name, source in sources.items():
+        yield GuardSet(f"{name}-merged", "ordinary", partial(merged, source))
+        for first in (0, 1):
+            yield GuardSet(f"{name}-half{first}", "ordinary", partial(half, source, first))
+    for number, own in enumerate((("donuts", "gyoza", "sushi"), ("hummus", "paella"))):
+        write = partial(folders, "food101", classes=own, size=300)
+        yield GuardSet(f"food101-{number}", "ordinary", write)
+    for name, (*source, _) in _SOURCES.items():
+        size = 112 if name == "waterbirds" else SIZE // 2
+        write = partial(correlated, *source, None, size)
+        yield GuardSet(f"{name}-uncorrelated", "ordinary", write)
+
+
+def _groups() -> Iterator[GuardSet]:
+    writers = {one.name: one.write for one in _defects()}
+    for name, group in {
+        "gtsrb": partial(_in_the_name, r"(\d+/\d+)_"),
+        "ck48": partial(_in_the_name, r"/(S\d+)"),
+        "malaria": partial(_in_the_name, "/(.*)_IMG"),
+        "lc25000": lambda file: _tiles()[Path(file).name],
+    }.items():
+        write = partial(with_new_groups, writers[name], name, group)
+        yield GuardSet(f"{name}-new-groups", "groups", write, group=group)
 
 
 def _correlations() -> Iterator[GuardSet]:
-    sources = {
-        "waterbirds": ("waterbirds train", ("landbird", "waterbird"), ("land", "water")),
-        "pacs": ("pacs", ANIMALS[:2], STYLES[:2]),
-        "celeba": ("celeba", ("serious", "smiling"), ("m", "f")),
-    }
-    for name, source in sources.items():
-        yield GuardSet(f"{name}-5%", "correlated", partial(correlated, *source, 0.05), SPURIOUS)
+    for name, (*source, words) in _SOURCES.items():
+        for share in (0.05,) if name == "waterbirds" else (0.01, 0.05, 0.2):
+            write = partial(correlated, *source, share, SIZE // 2)
+            yield GuardSet(f"{name}-{share:.0%}", "correlated", write, SPURIOUS, named=words)
 
 
 def _planted() -> Iterator[GuardSet]:
@@ -203,4 +271,4 @@ def _planted() -> Iterator[GuardSet]:
 
 SMALL_KINDS = plant.KINDS[:14]
 LARGE_KINDS = plant.KINDS[-20::2]
-SETS = [*_defects(), *_ordinary(), *_correlations(), *_planted()]
+SETS = [*_defects(), *_groups(), *_ordinary(), *_correlations(), *_planted()]

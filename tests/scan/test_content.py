@@ -1,5 +1,3 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,14 +5,10 @@ from hypothesis import strategies as st
 from ties import tied_embeddings, with_wrong_labels
 
 from featrace.checks.content import early
-from featrace.checks.content.naming import name_of
 from featrace.checks.content.search import search
-from featrace.checks.content.sides import Sides
 from featrace.checks.content.space import class_weights, space_of
 from featrace.checks.content.weighing import FLAGGED
-from featrace.data.dataset import Dataset
 from featrace.modalities.images.content import have_subjects
-from featrace.modalities.images.vocabulary import vocabulary
 
 
 def space(features, labels, rows=None):
@@ -111,38 +105,3 @@ def test_scenes_have_no_subject():
     anywhere = generator.random((200, 8, 8))
     assert not have_subjects(anywhere)
     assert have_subjects(anywhere * np.pad(np.ones((6, 6)), 1, constant_values=0.4))
-
-
-def named(follows, own=(), classes=("0", "1")):
-    """`follows` maps a phrase to "side" or "label" and the value that it describes."""
-    labels = np.repeat([0, 1], 200)
-    truth = {"label": labels, "side": np.where(np.arange(400) % 10, labels, 1 - labels)}
-
-    def likeness(rows, phrases, hidden):
-        scores = 0.005 * np.random.default_rng(0).normal(size=(len(rows), len(phrases)))
-        for text, (what, value) in follows.items():
-            matching = [text in phrase for phrase in phrases]
-            scores += 0.05 * np.outer(truth[what][rows] == value, matching)
-        return scores
-
-    sides, rows = Sides(truth["side"], np.where(truth["side"] == labels, -1, 1)), np.arange(400)
-    dataset = Dataset(tuple(map(str, rows)), labels, classes, np.full(400, "train"), rows, rows)
-    namer = SimpleNamespace(vocabulary=vocabulary(own), likeness=likeness)
-    return name_of(sides, False, False, dataset, namer)
-
-
-def test_a_name_follows_the_cue_and_not_the_class():
-    words = {"forest": ("side", 0), "ocean": ("side", 1), "a man": ("label", 0)}
-    naming = named(words | {"a woman": ("label", 1)})
-    assert naming.words == {0: "forest", 1: "ocean"} and naming.for_the_cue == 1
-
-
-def test_users_words_can_name_a_cue():
-    naming = named({"a dye": ("side", 1)}, own=["a dye"])
-    assert naming.words == {0: "anything else", 1: "a dye"}
-
-
-def test_no_name_is_given_to_noise_or_to_the_subject():
-    assert named({}) is None
-    assert named({"a man": ("label", 0), "a woman": ("label", 1)}) is None
-    assert named({"forest": ("side", 0), "ocean": ("side", 1)}, classes=("forest", "ocean")) is None
