@@ -16,7 +16,7 @@ from featrace.modalities.images.content import ImageNamer
 
 
 class Oracle:
-    """A phrase that ends in a key of `fits` describes the samples in its mask, and no other does."""
+    """A phrase that ends in a key of `fits` fits the samples in its mask. Others fit none."""
 
     def __init__(self, fits, seed=0):
         self.fits, self.seed, self.seen = fits, seed, set()

@@ -8,6 +8,7 @@ from ties import tied_embeddings
 
 import featrace
 from featrace.modalities.images import partial_inputs
+from featrace.modalities.images.modality import ImageModality
 
 
 def of_kind(run, kind):
@@ -106,6 +107,20 @@ def test_a_border_that_tells_a_small_class_is_a_finding_unless_it_is_the_subject
     assert told == [["2"]] * (turned and subjects)
     (baseline,) = (own for own in run["baselines"] if own["name"] == "border")
     assert (baseline["accuracy"] > 0.38) == turned
+
+
+def test_classes_that_share_a_border_are_named_together(tiny_backbone, monkeypatch):
+    monkeypatch.setattr(partial_inputs, "have_subjects", lambda masks: True)
+    pixels, labels = scenes((30,) * 7, size=56)
+    generator = np.random.default_rng(0)
+    for row in np.flatnonzero(labels % 2):
+        image = Image.fromarray(pixels[row].transpose(1, 2, 0))
+        fill = tuple(generator.integers(0, 60, 3).tolist())
+        pixels[row] = np.transpose(image.rotate(20, fillcolor=fill), (2, 0, 1))
+    monkeypatch.setattr(ImageModality, "checks", lambda self: [])
+    run = featrace.audit(pixels, labels, backbone=str(tiny_backbone), scan_only=True, namer="none")
+    (finding,) = (own for own in run["findings"] if "border of the image" in own["title"])
+    assert sorted(finding["classes"]) == ["1", "3", "5"]
 
 
 def test_headers_that_tell_a_class_only_together_are_found(tmp_path):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.cluster.hierarchy import linkage, to_tree
 from sklearn.ensemble import ExtraTreesClassifier
 
 from featrace.arrays import Array
@@ -13,13 +14,19 @@ from featrace.issues.issue import Gallery, Issue, Scale, Statement, scores_on, s
 from featrace.issues.words import class_list, joined, quoted
 from featrace.stats.association import auroc
 from featrace.stats.folds import assign_folds
+from featrace.stats.held_out_groups import standardised
 
 
 @dataclass(frozen=True)
 class Limits:
-    """AUROCs of one class against the rest. Set on the guard's datasets."""
+    """AUROCs of one class against the others. Set on the guard's datasets."""
 
     tells: float = 0.92
+    # Classes that share an artefact hide each other, so sets of them are tried too. Being the best
+    # of many, a set must reach more.
+    tells_a_set: float = 0.96
+    # Classes that are told less well than the plainest by this much have their own, natural causes.
+    near_the_best: float = 0.03
     # Read against the lower confidence bound.
     scale: Scale = Scale(0, 0.97)  # noqa: RUF009
     surely: float = 0.85
@@ -53,7 +60,17 @@ class Baselines(Check):
                 int(label): _Told.of(votes[:, place], rows, own == place, clusters)
                 for place, label in enumerate(classes)
             }
-            told = {k: one for k, one in told.items() if _stands(one, k, rows, context)}
+            places, together = _best_set(votes, own, part.features)
+            for place in places:
+                kept = (own == place) | ~np.isin(own, places)
+                one = _Told.of(together[kept], rows[kept], own[kept] == place, clusters[kept])
+                told[int(classes[place])] = one
+            best = max(one.auroc for one in told.values())
+            told = {
+                label: one
+                for label, one in told.items()
+                if one.auroc >= best - _LIMITS.near_the_best and _stands(one, label, rows, context)
+            }
             if told and not part.may_be_subject:
                 issues.append(_issue(part, told, rows, context))
         examined = [part.name for part in parts if not part.may_be_subject]
@@ -101,6 +118,23 @@ def _held_out_votes(features: Array, labels: Array, clusters: Array, seed: int) 
     return votes
 
 
+def _best_set(votes: Array, labels: Array, features: Array) -> tuple[list[int], Array]:
+    """Classes that are mistaken for each other and for no others, if any, and their votes."""
+    count = votes.shape[1]
+    profiles = np.sqrt([votes[labels == label].mean(axis=0) for label in range(count)])
+    nodes = [node.pre_order() for node in to_tree(linkage(profiles, "ward"), rd=True)[1]]
+    scaled, options = standardised(features), []
+    for places in (own for own in nodes if 1 < len(own) < count - 1):
+        inside, together = np.isin(labels, places), votes[:, places].sum(axis=1)
+        area = float(auroc(together[inside], together[~inside]))
+        # A set and the rest are told equally well. An artefact makes its own side the more uniform.
+        uniform = scaled[inside].var(axis=0).sum() < scaled[~inside].var(axis=0).sum()
+        if area >= _LIMITS.tells_a_set and uniform:
+            options.append((area, places))
+    places = max(options)[1] if options else []
+    return places, votes[:, places].sum(axis=1)
+
+
 def _stands(told: _Told, label: int, rows: Array, context: Context) -> bool:
     if told.auroc < _LIMITS.tells or told.at_least < _LIMITS.surely:
         return False
@@ -128,7 +162,7 @@ def _issue(part: PartialInput, told: dict[int, _Told], rows: Array, context: Con
     statement = Statement(
         title=f"{class_list(order, dataset, _MOST_NAMED)} can be told from {part.words} alone",
         details=(
-            f"A classifier that sees only {part.sees} ranks one class above the rest with an "
+            f"A classifier that sees only {part.sees} tells them from the other classes with an "
             f"AUROC of {joined(figures, _MOST_NAMED)}, where chance gives 0.5."
         ),
         cost="A model can score well on these classes without looking at the subject.",

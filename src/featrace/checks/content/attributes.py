@@ -51,11 +51,16 @@ class Explanation:
 
 
 def explanation(
-    fast: FastFeature, rows: Array, dataset: Dataset, namer: Namer
+    fast: FastFeature, likely: bool, rows: Array, dataset: Dataset, namer: Namer
 ) -> Explanation | None:
-    """`rows` may be sampled, and are in random order."""
-    labels = dataset.labels
-    mistakes, taken_for = _worst_mistakes(fast, rows, labels)
+    """`rows` may be sampled, and are in random order.
+
+    If the feature is `likely` spurious by its own signs, the question is only what it is. Its
+    counter-examples are then compared with its typical samples, which shows a weak correlation too.
+    """
+    labels, odd = dataset.labels, np.isin(rows, fast.space.rows[fast.sides != fast.space.labels])
+    mistakes, taken_for = _worst_mistakes(fast, rows[odd] if likely else rows, labels)
+    rows = rows[~odd] if likely else rows
     if len(mistakes) < _LIMITS.least_explained:
         return None
     classes = np.union1d(labels[mistakes], taken_for)

@@ -158,7 +158,7 @@ def _weighed(
 ) -> tuple[Candidate, bool]:
     """With what the namer and the backgrounds say of it, and whether the backgrounds show it."""
     why, likely = _explanation(found, context), _may_be_spurious(found)
-    if why is not None and why.beside_the_subject:
+    if why is not None and why.beside_the_subject and why.survey.is_of_the_majority(why.naming):
         one = _by_attribute(one, why, found.feature.space, context)
     elif not likely:
         return one, False
@@ -199,7 +199,7 @@ def _explanation(found: Weighed, context: Context) -> Explanation | None:
     if faint or (namer := _namer(context)) is None:
         return None
     rows = _shuffled(found.feature.space.rows, context)
-    return explanation(found.feature, rows, context.dataset, namer)
+    return explanation(found.feature, _may_be_spurious(found), rows, context.dataset, namer)
 
 
 def _by_attribute(one: Candidate, why: Explanation, space: Space, context: Context) -> Candidate:

@@ -91,7 +91,7 @@ class Content(Feature):
         if self.naming:
             words = self.naming.words.items()
             pairs = [f"{quoted(dataset.classes[label])} with {word}" for label, word in words]
-            said.append(f"Mostly, the data show {joined(pairs, 6)}.")
+            said.append(f"More often than the other classes, the data show {joined(pairs, 6)}.")
         said.append(
             f"{n_against:,} of {n_examined:,} {dataset.noun}s ({percent(n_against / n_examined)}) "
             "are counter-examples."

@@ -21,8 +21,8 @@ class Limits:
     # Samples in all, and the least of each class.
     to_select: tuple[int, int] = (16, 5)
     to_confirm: tuple[int, int] = (40, 8)
-    # A value is typical of a class if this share has it.
-    typical: float = 0.5
+    # A class's value is the one that it has most in excess of the others, in at least this share.
+    typical: float = 0.3
     # The difference between two classes' shares, in the first sample and in the second.
     selected: float = 0.35
     confirmed: float = 0.39
@@ -86,19 +86,26 @@ class Survey:
                 found.append((gap, naming))
         return [naming for _, naming in sorted(found, key=lambda pair: -pair[0])]
 
+    def is_of_the_majority(self, naming: Naming) -> bool:
+        """Whether most samples of each class have its value, so that the others are a minority."""
+        values, labels = self.logits(naming.facet, self.rows).idxmax(axis=1), self.labels[self.rows]
+        return all(np.mean(values[labels == k] == word) >= 0.5 for k, word in naming.words.items())
+
     def confirmed(self, naming: Naming) -> Naming | None:
         """With the words that still hold in both samples together."""
-        logits = self.logits(naming.facet, self.confirmation)
-        if _gap(naming, logits, self.labels[self.confirmation]) < _LIMITS.confirmed:
-            return None
         typical = _typical_values(self.logits(naming.facet, self.rows), self.labels[self.rows])
         held = Naming(naming.facet, {k: v for k, v in naming.words.items() if typical.get(k) == v})
-        return held if any(held.pairs()) else None
+        logits, labels = (
+            self.logits(naming.facet, self.confirmation),
+            self.labels[self.confirmation],
+        )
+        return held if _gap(held, logits, labels) >= _LIMITS.confirmed else None
 
 
 def _typical_values(logits: pd.DataFrame, labels: Array) -> dict[int, str]:
     shares = pd.crosstab(labels, logits.idxmax(axis=1).to_numpy(), normalize="index")
-    values = shares.idxmax(axis=1)[shares.max(axis=1) >= _LIMITS.typical]
+    excess = (shares - shares.mean()).where(shares >= _LIMITS.typical)
+    values = excess.dropna(how="all").idxmax(axis=1)
     return {int(label): str(value) for label, value in values.items() if value != NO_VALUE}
 
 

@@ -25,11 +25,12 @@ _BELOW_THE_SUBJECT = 2.0
 class Attribute:
     """`values` has each one's phrases. `otherwise` is the value of an image that none of them fits.
 
-    With None, the attribute applies to every image.
+    With None, the best of them holds in any case. about: the kinds of subject, or None for all.
     """
 
     values: Mapping[str, Sequence[str]]
     otherwise: str | None
+    about: Sequence[str] | None = None
 
 
 def attributes(words: Sequence[str] = (), pairs: Sequence[str] = ()) -> dict[str, Attribute]:
@@ -37,7 +38,7 @@ def attributes(words: Sequence[str] = (), pairs: Sequence[str] = ()) -> dict[str
     found = {}
     for name, own in _bank()["attributes"].items():
         values = {v: list(map(own["prompt"].format, said)) for v, said in own["values"].items()}
-        found[name] = Attribute(values, own.get("otherwise", NO_VALUE))
+        found[name] = Attribute(values, own.get("otherwise", NO_VALUE), own["about"])
     found |= {word: Attribute({word: [photo_of(word)]}, "anything else") for word in words}
     return found | {
         pair: Attribute({e: [photo_of(e)] for e in _ends(pair)}, None) for pair in pairs
@@ -48,16 +49,21 @@ def logits_of(
     bank: Mapping[str, Attribute], cosines: Callable[[list[str]], Array]
 ) -> dict[str, pd.DataFrame]:
     """For each attribute, (images, values). `cosines` gives (images, phrases)."""
-    subjects = list(map(photo_of, _bank()["subjects"]))
+    kind_of = {photo_of(own): kind for kind, every in _bank()["subjects"].items() for own in every}
+    subjects = list(kind_of)
     said = [phrase for own in bank.values() for value in own.values.values() for phrase in value]
     phrases = list(dict.fromkeys([*subjects, *said]))
     logits = pd.DataFrame(LOGIT_SCALE * cosines(phrases), columns=phrases)
     floor, tables = logits[subjects].max(axis=1) - _BELOW_THE_SUBJECT, {}
+    kinds = logits[subjects].idxmax(axis=1).map(kind_of)
     for name, own in bank.items():
         columns = {value: logits[list(said)].max(axis=1) for value, said in own.values.items()}
         if own.otherwise is not None:
             columns[own.otherwise] = np.maximum(columns.get(own.otherwise, floor), floor)
-        tables[name] = pd.DataFrame(columns)
+        tables[name] = table = pd.DataFrame(columns)
+        if own.about is not None:
+            table[NO_VALUE] = table.get(NO_VALUE, -np.inf)
+            table.loc[~kinds.isin(own.about), NO_VALUE] = np.inf
     return tables
 
 

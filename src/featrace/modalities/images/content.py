@@ -1,7 +1,7 @@
 """What the check of content can ask of images: passes over their parts, and a model of words."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array, Pixels
-from featrace.checks.base import Part
+from featrace.checks.base import PLACE, Part
 from featrace.data.imageset import ImageReader
 from featrace.issues.intervention import Edit
 from featrace.modalities.images.attributes import LOGIT_SCALE, attributes, logits_of, photo_of
@@ -70,9 +70,13 @@ class ImageNamer:
     def attributes(self, rows: Array, backgrounds: bool) -> dict[str, pd.DataFrame]:
         assert self.captioner is not None
         reader = self.reader
+        bank = self._bank
         if backgrounds and self.masks is not None:
-            reader = _WithoutSubjects(reader, self.masks)
-        return logits_of(self._bank, partial(self.captioner.likeness, reader, rows))
+            reader, bank = (
+                _WithoutSubjects(reader, self.masks),
+                {PLACE: replace(bank[PLACE], about=None)},
+            )
+        return logits_of(bank, partial(self.captioner.likeness, reader, rows))
 
     def likeness(self, rows: Array, names: Sequence[str]) -> Array:
         assert self.captioner is not None
