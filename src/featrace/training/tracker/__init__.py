@@ -13,9 +13,9 @@ from featrace.errors import InputError
 from featrace.runs.folder import PathLike
 from featrace.runs.record import Run
 from featrace.training.tracker import ranks
+from featrace.training.tracker.batch_buffer import BatchBuffer, Rows
 from featrace.training.tracker.board import Board, choose_board
 from featrace.training.tracker.history import History, from_tensors, to_tensors
-from featrace.training.tracker.inbox import Inbox, Rows
 from featrace.training.tracker.probe import Cue, Probe
 from featrace.training.tracker.record import Description, build_run, group_names, samples_of
 from featrace.training.tracker.screening import refuse_fresh_model, screen
@@ -35,26 +35,36 @@ class Tracker:
 
     Args:
         out: The run's folder, written after each epoch. None keeps the record in memory.
-        model, probe: The model and held-out samples, to measure R, Q and reliance: a pair
-            `(inputs, labels)`, a Dataset or a DataLoader. The inputs are a tensor, or a dict of
-            tensors as a tokenizer makes. uint8 images are fed as floats in 0..1.
+        model: The model to measure on `probe`. It runs in evaluation mode.
+        probe: Held-out samples, on which R, Q and reliance are measured: a pair
+            `(inputs, labels)`, a Dataset or a DataLoader, which is read once. uint8 images are fed
+            as floats in 0..1. The inputs may be a dict of tensors, as a tokenizer makes; its text
+            entries are dropped, and the labels may be under the key `labels`, `label`, `y`,
+            `target` or `targets`. The model is then called as `model(**inputs)`, or as
+            `model(inputs)` if its `forward` names none of the keys.
         cues: Names, and functions `f(inputs)` or `f(inputs, generator)` that return the whole
-            probe with that cue shuffled among its samples.
-        bands: Whether to measure reliance on spatial frequencies. By default, for images.
-        probe_groups: Each probe sample's group, for held-out accuracy by group.
-        balanced: Weigh the probe's classes equally.
-        probe_steps: The steps at which to measure the probe. By default 1, 2, 4, 8 and so on.
+            probe with one feature shuffled among its samples. Each gets a copy of the inputs on the
+            CPU, and the same random draws at every measurement. Dict inputs must be padded to one
+            length.
+        bands: Whether to measure reliance on four bands of spatial frequency, by swapping each for
+            another image's. By default, for images of 16 px or more.
+        probe_groups: Each probe sample's group, for held-out accuracy with a Wilson interval.
+        balanced: Weigh the probe's classes equally in accuracy, reliance, R and Q. A group's
+            accuracy stays unweighted.
+        probe_steps: The steps (calls of `log`) at which to measure the probe. By default 1, 2, 4,
+            8 and so on. Give `range(10**9)` for every step, or `()` for none.
         probe_every: Also measure it after every so many epochs; 0 for never.
         classes: The classes' names, in the order of the logits.
         groups: Training samples' groups by id. One that is also among `probe_groups` is judged
             learned or memorised.
         images: A dataset or function that gives an id's image, for the gallery of suspects.
-        resume: If `out` holds a Tracker's run: True goes on from it, False refuses, and None goes
-            on with a warning, unless the model turns out to be untrained.
+        resume: If `out` holds a Tracker's run: True continues it, False refuses, and None continues
+            with a warning. With None, if accuracy has fallen more than halfway back to where that
+            run began, the model looks new: `InputError` is raised and the run is left unchanged.
         overwrite: Replace the run in `out`.
         save_every: Write the folder after every so many epochs.
         tensorboard: A SummaryWriter, or whether to write events to `out/tensorboard`. By default,
-            if TensorBoard is installed.
+            if TensorBoard is installed. The tags start with `featrace/`.
         distributed: Pool the ranks of torch.distributed, each of which needs its own Tracker.
         seed: Fixes the shuffles of cues and bands.
     """
@@ -101,7 +111,7 @@ class Tracker:
         board = choose_board(tensorboard, self._out)
         self._board = None if board is None else Board(board)
         self._sent = -1  # the last step that TensorBoard has
-        self._inbox = Inbox(None if names is None else len(names))
+        self._buffer = BatchBuffer(None if names is None else len(names))
         self._store, self._found = None, None
         if self._out is not None:
             self._store = Store(self._out, overwrite=overwrite, resume=resume, writer=self._writes)
@@ -115,12 +125,21 @@ class Tracker:
         return len(self._history.epochs)
 
     def log(self, ids: Any, logits: Any, labels: Any) -> None:
-        """Record one batch. Ids are whole numbers or text; one logit stands for two classes.
+        """Record one batch. An id that comes twice in an epoch keeps its first logits.
 
-        Two classes may be labelled -1 and 1, and are then recorded as 0 and 1.
-        The output of a softmax or a sigmoid is recognised, and turned back into logits.
+        Args:
+            ids: Integers, strings or paths, which name the same sample in every epoch.
+            logits: (batch, classes), or one logit for two classes; any float type, on any device,
+                with or without a gradient. Softmax outputs are turned back into logits. So is a
+                single output that stays within 0..1 for a whole epoch, with a warning.
+            labels: Class indices, a binary loss's float targets, or soft labels, whose largest
+                entry counts. With mixup, give each sample's own label. Two classes may be -1 and 1,
+                which are recorded as 0 and 1; in an epoch that also has a 0, -1 is out of range.
+
+        Raises:
+            InputError: If the three lengths differ.
         """
-        self._inbox.add(ids, logits, labels, self._history.steps + 1)
+        self._buffer.add(ids, logits, labels, self._history.steps + 1)
         self._history.steps += 1
         if self._watch is not None:
             self._watch.after_step(self._history.steps)
@@ -183,8 +202,8 @@ class Tracker:
 
     def state_dict(self) -> dict[str, Any]:
         """Tensors and plain values for a checkpoint, with this rank's unfinished epoch."""
-        self._history.n_classes = self._history.n_classes or self._inbox.n_classes
-        unfinished = [to_tensors(vars(rows)) for rows in self._inbox.rows()]
+        self._history.n_classes = self._history.n_classes or self._buffer.n_classes
+        unfinished = [to_tensors(vars(rows)) for rows in self._buffer.rows()]
         self._settle()
         return self._history.to_state() | {"unfinished": unfinished}
 
@@ -197,7 +216,7 @@ class Tracker:
                 "Choose another folder, or pass overwrite=True."
             )
         self._adopt(history)
-        self._inbox.restored = [Rows(**from_tensors(rows)) for rows in state["unfinished"]]
+        self._buffer.restored = [Rows(**from_tensors(rows)) for rows in state["unfinished"]]
         self._unasked_resume = False
 
     @property
@@ -206,20 +225,20 @@ class Tracker:
 
     def _settle(self) -> None:
         if self._watch is not None:
-            self._watch.settle(self._history, self._inbox.gave_probabilities)
+            self._watch.settle(self._history, self._buffer.gave_probabilities)
 
     def _adopt(self, history: History) -> None:
         self._history = history
         self._sent = history.steps if self._found and history.steps else -1
-        self._inbox.clear()
-        self._inbox.n_classes = history.n_classes
+        self._buffer.clear()
+        self._buffer.n_classes = history.n_classes
         if self._watch is not None:
             self._watch.forget()
 
     def _collect(self, pooled: bool) -> Rows | None:
-        history, parts = self._history, self._inbox.rows()
-        self._inbox.clear()
-        counts = history.steps, self._inbox.n_classes
+        history, parts = self._history, self._buffer.rows()
+        self._buffer.clear()
+        counts = history.steps, self._buffer.n_classes
         if pooled:
             parts, counts = ranks.gather(parts, counts)
         history.steps, history.n_classes = counts
@@ -230,7 +249,7 @@ class Tracker:
         history, epoch = self._history, self.epochs + 1
         rows, n_not_finite, problems = screen(rows, history)
         problems = [f"Epoch {epoch}: {problem}" for problem in problems]
-        if self._inbox.gave_probabilities and _PROBABILITIES not in history.notes:
+        if self._buffer.gave_probabilities and _PROBABILITIES not in history.notes:
             problems.insert(0, _PROBABILITIES)
         history.notes = (history.notes + problems)[:_MAX_NOTES]
         if self._unasked_resume:
@@ -240,7 +259,7 @@ class Tracker:
                 f"{self._out} already held {epoch - 1} epochs, and this one was added to them. "
                 "Pass resume=True if that is meant, or overwrite=True to start again."
             )
-        score = history.ledger.add_epoch(rows, epoch, history.n_classes)
+        score = history.statistics.add_epoch(rows, epoch, history.n_classes)
         row = {"epoch": epoch, "step": history.steps, "n_not_finite": n_not_finite}
         history.epochs.append(row | asdict(score))
         return problems

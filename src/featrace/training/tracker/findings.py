@@ -82,7 +82,7 @@ def findings(
 def _on_suspects(history: History, samples: pd.DataFrame) -> list[str]:
     """What to know before acting on the list of suspects."""
     notes = []
-    if n_early := int(only_seen_early(history.ledger["weight"]).sum()):
+    if n_early := int(only_seen_early(history.statistics["weight"]).sum()):
         notes.append(
             f"{n_early:,} samples were seen only in the first batches, before the model had caught "
             "on, so their labels are not judged. One more epoch will judge them."

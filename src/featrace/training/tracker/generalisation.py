@@ -60,7 +60,10 @@ def group_verdicts(history: History, samples: pd.DataFrame) -> list[GroupVerdict
         if row["kind"] == "group" and row["step"] > began
     }
     latest = pd.DataFrame(
-        {"right": history.ledger["right_since"] > 0, "margin": history.ledger["last_margin"]}
+        {
+            "right": history.statistics["right_since"] > 0,
+            "margin": history.statistics["last_margin"],
+        }
     ).groupby(samples["group"].to_numpy())
     means, sizes = latest.mean(), latest.size()
     groups = [

@@ -12,8 +12,8 @@ import torch
 from featrace.arrays import Array
 from featrace.errors import InputError
 from featrace.runs.record import Run
-from featrace.training.tracker.ledger import Ledger
 from featrace.training.tracker.ranks import pack, unpack
+from featrace.training.tracker.sample_statistics import SampleStatistics
 
 Row = dict[str, Any]
 _VERSION = 1
@@ -23,7 +23,7 @@ _TABLES = ("epochs", "probes", "race")
 
 @dataclass
 class History:
-    ledger: Ledger = field(default_factory=Ledger)
+    statistics: SampleStatistics = field(default_factory=SampleStatistics)
     steps: int = 0
     n_classes: int = 0
     epochs: list[Row] = field(default_factory=list)
@@ -34,18 +34,22 @@ class History:
     def to_state(self) -> dict[str, Any]:
         """Tensors and plain values, which `torch.load(weights_only=True)` accepts."""
         state = {name: copy.deepcopy(getattr(self, name)) for name in _PLAIN_FIELDS}
-        return {"featrace_tracker": _VERSION, "ledger": to_tensors(self.ledger.columns), **state}
+        return {
+            "featrace_tracker": _VERSION,
+            "ledger": to_tensors(self.statistics.columns),
+            **state,
+        }
 
     @classmethod
     def from_state(cls, state: Any) -> "History":
         if not hasattr(state, "get") or state.get("featrace_tracker") != _VERSION:
             raise InputError("This is not a Tracker's state. Give what state_dict() returned.")
         values = {name: copy.deepcopy(state[name]) for name in _PLAIN_FIELDS}
-        return cls(Ledger(from_tensors(state["ledger"])), **values)
+        return cls(SampleStatistics(from_tensors(state["ledger"])), **values)
 
     def to_tables(self) -> dict[str, pd.DataFrame]:
         """What `from_run` needs. Parquet is much faster to write than the run's arrays."""
-        columns = dict(self.ledger.columns)
+        columns = dict(self.statistics.columns)
         columns |= {f"profile_{i}": column for i, column in enumerate(columns.pop("profile").T)}
         rows = [row | {"table": name} for name in _TABLES for row in getattr(self, name)]
         return {"state_samples": pd.DataFrame(columns, copy=False), "state_steps": _encode(rows)}
@@ -55,7 +59,7 @@ class History:
         table = run.tables["state_samples"]
         columns = {name: table[name].to_numpy(copy=True) for name in table if "profile" not in name}
         columns["profile"] = table.filter(like="profile").to_numpy(np.float32).copy()
-        history = cls(Ledger(columns), n_classes=run["n_classes"], notes=run["warnings"])
+        history = cls(SampleStatistics(columns), n_classes=run["n_classes"], notes=run["warnings"])
         for row in _decode(run.tables["state_steps"]):
             getattr(history, row.pop("table")).append(row)
         # The folder keeps no batches of an unfinished epoch, so that epoch starts again.

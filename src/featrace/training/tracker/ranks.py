@@ -8,7 +8,7 @@ import torch
 from torch import distributed
 
 from featrace.arrays import Array
-from featrace.training.tracker.inbox import Rows
+from featrace.training.tracker.batch_buffer import Rows
 
 
 def in_group() -> bool:

@@ -36,7 +36,7 @@ def group_names(groups: Any) -> pd.Series | None:
 
 def samples_of(history: History, about: Description) -> tuple[pd.DataFrame, float | None]:
     samples, threshold = tables.samples_table(
-        history.ledger, about.classes, judge=findings.above_chance(history)
+        history.statistics, about.classes, judge=findings.above_chance(history)
     )
     if about.groups is not None:
         samples["group"] = about.groups.reindex(samples["id"]).to_numpy()

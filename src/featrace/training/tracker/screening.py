@@ -7,9 +7,9 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.errors import InputError
+from featrace.training.tracker.batch_buffer import Rows
 from featrace.training.tracker.history import History
-from featrace.training.tracker.inbox import Rows
-from featrace.training.tracker.ledger import is_right
+from featrace.training.tracker.sample_statistics import is_right
 
 _BINARY = 2
 
@@ -49,7 +49,7 @@ def screen(rows: Rows, history: History) -> tuple[Rows, int, list[str]]:
         first = np.unique(codes, return_index=True)[1]
         changed[codes[rows.label != rows.label[first][codes]]] = True
         rows = rows[first]
-    changed |= history.ledger.relabelled(rows)
+    changed |= history.statistics.relabelled(rows)
     if changed.any():
         problems.append(
             f"The label changed for {_ids(rows, changed)}. An id must name the same sample in "

@@ -9,17 +9,18 @@ from safetensors import safe_open
 
 from featrace.runs.folder import write_atomically
 
-_LEDGER, _UNFINISHED = "ledger", "unfinished"
+# The keys of released checkpoints.
+_STATISTICS, _UNFINISHED = "ledger", "unfinished"
 
 
 def save_state(state: dict[str, Any], file: Path) -> None:
-    tables = [state[_LEDGER], *state[_UNFINISHED]]
+    tables = [state[_STATISTICS], *state[_UNFINISHED]]
     tensors = {
         f"{place}/{name}": tensor
         for place, table in enumerate(tables)
         for name, tensor in table.items()
     }
-    plain = state | {_LEDGER: None, _UNFINISHED: len(state[_UNFINISHED])}
+    plain = state | {_STATISTICS: None, _UNFINISHED: len(state[_UNFINISHED])}
     write_atomically(file, safetensors.torch.save(tensors, {"state": json.dumps(plain)}))
 
 
@@ -30,4 +31,4 @@ def load_state(file: Path) -> dict[str, Any]:
     for key, tensor in safetensors.torch.load_file(file).items():
         place, name = key.split("/")
         tables[int(place)][name] = tensor
-    return state | {_LEDGER: tables[0], _UNFINISHED: tables[1:]}
+    return state | {_STATISTICS: tables[0], _UNFINISHED: tables[1:]}

@@ -8,20 +8,22 @@ import pandas as pd
 from featrace.arrays import Array
 from featrace.training.tracker import suspects, suspicion
 from featrace.training.tracker.history import History, Row
-from featrace.training.tracker.ledger import Ledger
+from featrace.training.tracker.sample_statistics import SampleStatistics
 
 _EPOCH_COLUMNS = ["step", "epoch", "train_accuracy", "train_loss", "train_R", "train_Q"]
 _RACE_COLUMNS = ["step", "feature", "kind", "strength", "standard_error", "n"]
 
 
 def samples_table(
-    ledger: Ledger, classes: Sequence[str] | None, *, judge: bool
+    statistics: SampleStatistics, classes: Sequence[str] | None, *, judge: bool
 ) -> tuple[pd.DataFrame, float | None]:
     """One row a sample, and the threshold that a suspect must pass, if `judge`."""
-    seen, weight = ledger["seen"], ledger["weight"]
-    margin = ledger["weighted_margin"].astype(np.float64) / weight
-    scores = suspicion.suspicion(margin, ledger["profile"] / weight[:, None], ledger["label"])
-    threshold, suspect = None, np.zeros(len(ledger), dtype=bool)
+    seen, weight = statistics["seen"], statistics["weight"]
+    margin = statistics["weighted_margin"].astype(np.float64) / weight
+    scores = suspicion.suspicion(
+        margin, statistics["profile"] / weight[:, None], statistics["label"]
+    )
+    threshold, suspect = None, np.zeros(len(statistics), dtype=bool)
     if judge:
         judged = ~suspicion.only_seen_early(weight)
         threshold = suspects.threshold(scores[judged])
@@ -29,24 +31,24 @@ def samples_table(
             scores[judged] > threshold,
             scores[judged],
             margin[judged],
-            ledger["label"][judged],
-            ledger["rival"][judged],
+            statistics["label"][judged],
+            statistics["rival"][judged],
         )
 
     def named(indices: Array) -> object:
         return indices if classes is None else pd.Index(classes, dtype=str).take(indices)
 
     table = {
-        "id": ledger["id"].copy(),
-        "label": named(ledger["label"].copy()),
-        "learned_at": np.where(ledger["right_since"] > 0, ledger["right_since"], np.nan),
-        "forgotten": ledger["forgotten"].copy(),
-        "margin": ledger["margin"].astype(np.float64),
+        "id": statistics["id"].copy(),
+        "label": named(statistics["label"].copy()),
+        "learned_at": np.where(statistics["right_since"] > 0, statistics["right_since"], np.nan),
+        "forgotten": statistics["forgotten"].copy(),
+        "margin": statistics["margin"].astype(np.float64),
         "suspicion": scores,
         "suspect": suspect,
-        "suggested": named(ledger["rival"].copy()),
-        "confidence": ledger["confidence"].copy(),
-        "variability": np.sqrt(ledger["scatter"].clip(min=0) / seen, dtype=np.float32),
+        "suggested": named(statistics["rival"].copy()),
+        "confidence": statistics["confidence"].copy(),
+        "variability": np.sqrt(statistics["scatter"].clip(min=0) / seen, dtype=np.float32),
         "seen": seen.copy(),
     }
     return pd.DataFrame(table, copy=False), threshold
@@ -86,7 +88,7 @@ def _training_rows(history: History, kind: str, codes: Array, names: list[str]) 
     """`codes` numbers each sample's group, with -1 for none."""
     rows = []
     for epoch in history.epochs:
-        answers = history.ledger.answers(epoch["epoch"], len(history.epochs))
+        answers = history.statistics.correctness(epoch["epoch"], len(history.epochs))
         if answers is None:
             continue
         seen, right = (np.bincount(codes + 1, mask, len(names) + 1)[1:] for mask in answers)

@@ -12,7 +12,12 @@ from featrace.data.images.content import Picture
 from featrace.data.images.layouts.boxes import Boxes
 from featrace.data.images.layouts.catalogue import Catalogue, Entry
 from featrace.data.images.layouts.frames import side_by_side
-from featrace.data.images.layouts.joining import apply_splits, join_labels, join_metadata, named
+from featrace.data.images.layouts.joining import (
+    apply_splits,
+    join_labels,
+    join_metadata,
+    table_names,
+)
 from featrace.data.images.layouts.paths import Paths, read_paths
 from featrace.data.images.layouts.sheets import Sheet
 from featrace.data.images.layouts.survey import Survey
@@ -103,8 +108,8 @@ def class_in_name(file: str) -> str:
 def _from_tables(survey: Survey, sheets: Sequence[Sheet], catalogue: Catalogue) -> dict[str, str]:
     labels = join_labels(sheets, survey.reading.one_label)
     columns = dict.fromkeys(sheet.labels.described for sheet in sheets if sheet.labels)
-    catalogue.labels_from = f"{' or '.join(columns)} of {named(sheets)}"
-    catalogue.unlabelled, catalogue.from_table = f"has no label in {named(sheets)}", True
+    catalogue.labels_from = f"{' or '.join(columns)} of {table_names(sheets)}"
+    catalogue.unlabelled, catalogue.from_table = f"has no label in {table_names(sheets)}", True
     catalogue.notes.append(f"The labels come from {catalogue.labels_from}.")
     for sheet in sheets:
         catalogue.notes += [*sheet.frame.notes, *(sheet.labels.notes if sheet.labels else ())]
@@ -149,7 +154,9 @@ def _from_paths(
         if image in bare:
             labels[image] = names.get(label, label)
     if filling:
-        catalogue.notes.append(f"Images outside class folders are labelled by {named(filling)}.")
+        catalogue.notes.append(
+            f"Images outside class folders are labelled by {table_names(filling)}."
+        )
     return labels, filling
 
 

@@ -1,4 +1,4 @@
-"""Several tables joined: one label, one split and one row of metadata for each image."""
+"""Join a dataset's tables into one label, one split and one row of metadata for each image."""
 
 from collections.abc import Mapping, Sequence
 
@@ -33,51 +33,53 @@ def join_labels(sheets: Sequence[Sheet], one_label: str | None) -> dict[str, str
 
 
 def apply_splits(survey: Survey, catalogue: Catalogue) -> list[Sheet]:
-    """Give each entry the split that tables give it, and return those tables."""
-    asked, entries = survey.reading.split_column, catalogue.entries
-    if asked not in (None, NO_SPLITS) and not (
+    """Set each entry's split from the tables, and return the tables that were used."""
+    requested, entries = survey.reading.split_column, catalogue.entries
+    if requested not in (None, NO_SPLITS) and not (
         survey.paths.is_told or any(sheet.split_column for sheet in survey.sheets)
     ):
         columns = [name for sheet in survey.sheets for name in sheet.frame.text.columns]
         raise InputError(
-            f"{catalogue.source} has no table with the column of --split-column {asked!r}. "
+            f"{catalogue.source} has no table with the column of --split-column {requested!r}. "
             f"There are {listed(dict.fromkeys(columns), 12) or 'no columns at all'}."
         )
-    # Whoever points at val.csv alone means to audit it.
-    alone = survey.named is not None and bool(survey.named.split_by_name)
-    splits, dividing = _join_splits(survey.sheets, survey.paths.splits, by_name=not alone)
+    # If the source is val.csv itself, its images are the dataset and not a held-out split.
+    one_list = survey.named is not None and bool(survey.named.split_by_name)
+    splits, sources = _join_splits(survey.sheets, survey.paths.splits, by_name=not one_list)
     labelled = [entry for entry in entries if entry.label] or entries
     known = sum(bool(entry.split) or entry.file in splits for entry in labelled)
     if "train" in splits.values() and 2 * known < len(labelled):
         catalogue.notes.append(
-            f"The splits in {named(dividing)} cover under half of the images, and were not used."
+            f"The splits in {table_names(sources)} cover under half of the images, "
+            "and were not used."
         )
         return []
     all_held_out = all(splits.get(entry.file) in ("validation", "test") for entry in labelled)
-    if all_held_out and any(sheet.split_by_name == "train" for sheet in dividing):
+    if all_held_out and any(sheet.split_by_name == "train" for sheet in sources):
         catalogue.notes.append(
-            f"The lists {named(dividing)} hold out every image, as several folds do, and were "
+            f"The lists {table_names(sources)} hold out every image, as several folds do, and were "
             "not used. To use one fold, leave out the others with --exclude."
         )
         return []
     if all(splits.get(entry.file, entry.split) == entry.split for entry in entries):
         return []
-    # What a list of training images does not name is not to be trained on.
+    # If the training images are listed, unlisted ones are left out.
     unlisted = NO_PART if "train" in splits.values() else ""
     for entry in entries:
         entry.split = splits.get(entry.file, entry.split or unlisted)
-    catalogue.splits_from = _describe_splits(dividing)
+    catalogue.splits_from = _describe_splits(sources)
     catalogue.notes.append(f"The splits come from {catalogue.splits_from}.")
-    trained = {image for s in dividing if s.split_by_name == "train" for image in s.images}
+    trained = {image for s in sources if s.split_by_name == "train" for image in s.images}
     if both := [image for image, split in splits.items() if split == "test" and image in trained]:
         catalogue.notes.append(
-            f"{named(dividing)} list {counted(len(both), 'image')} both for training and for the "
-            f"test, such as {both[0]!r}. That is a leak. Here they count as test images alone."
+            f"{table_names(sources)} list {counted(len(both), 'image')} both for training and "
+            f"for the test, such as {both[0]!r}. That is a leak. Here they count as test images "
+            "alone."
         )
-    return dividing
+    return sources
 
 
-def named(sheets: Sequence[Sheet]) -> str:
+def table_names(sheets: Sequence[Sheet]) -> str:
     return sheets[0].name if len(sheets) == 1 else listed((sheet.name for sheet in sheets), 3)
 
 
@@ -86,7 +88,7 @@ def _join_splits(
 ) -> tuple[dict[str, str], list[Sheet]]:
     """The split of each image that has one, and the tables that gave them.
 
-    A column of splits comes first. With `by_name`, a table such as val.csv holds one split.
+    A column of splits takes precedence. With `by_name`, a table such as val.csv holds one split.
     """
     splits: dict[str, str] = {}
     used = []
@@ -103,10 +105,10 @@ def _join_splits(
     # Held-out lists go first, as trainval.txt also has the images of val.txt.
     for split in reversed(SPLITS if by_name else ()):
         lists = [sheet for sheet in sheets if sheet.split_by_name == split and sheet not in used]
-        for sheet in _without_rivals(lists):
+        for sheet in _drop_overlapping(lists):
             used.append(sheet)
             for image in filter(None, sheet.images):
-                # A list may hold out images of train/, but a held-out folder stays what it is.
+                # A list may hold out images of train/, but never moves those of a held-out folder.
                 if by_path.get(image, "") in ("", "train"):
                     splits.setdefault(image, split)
     return splits, used
@@ -119,12 +121,12 @@ def _describe_splits(sheets: Sequence[Sheet]) -> str:
     return listed(sorted(sheet.name for sheet in sheets))
 
 
-def join_metadata(sheets: Sequence[Sheet], labelling: Sequence[Sheet]) -> pd.DataFrame | None:
-    """The remaining columns, indexed by image. The labels were taken from `labelling`."""
+def join_metadata(sheets: Sequence[Sheet], label_tables: Sequence[Sheet]) -> pd.DataFrame | None:
+    """The remaining columns, indexed by image. The labels were taken from `label_tables`."""
     frames = []
     for sheet in sheets:
         taken = sheet.taken
-        if sheet.labels and (sheet in labelling or sheet.is_certain):
+        if sheet.labels and (sheet in label_tables or sheet.is_certain):
             taken += sheet.labels.columns
         frame = sheet.frame.metadata(taken)
         frame.index = pd.Index(sheet.images)
@@ -151,15 +153,15 @@ def _labels_of(sheet: Sheet, one_label: str | None) -> dict[str, str]:
     return labels
 
 
-def _without_rivals(sheets: Sequence[Sheet]) -> list[Sheet]:
-    """Of lists for one split that overlap, such as train.txt and its old copy, the plainest."""
+def _drop_overlapping(sheets: Sequence[Sheet]) -> list[Sheet]:
+    """Of overlapping lists, such as train.txt and train_old.txt, keep the shortest name."""
     kept: list[Sheet] = []
     seen: set[str | None] = set()
     names = {sheet: base_of(sheet.name) for sheet in sheets}
     for sheet in sorted(sheets, key=lambda s: (len(names[s]), names[s], -len(s.images))):
         # id_val.txt and ood_val.txt are different sets, and so are not joined.
-        is_another = kept and is_variant(names[sheet]) and names[sheet] != names[kept[0]]
-        if not is_another and seen.isdisjoint(filter(None, sheet.images)):
+        is_other_set = kept and is_variant(names[sheet]) and names[sheet] != names[kept[0]]
+        if not is_other_set and seen.isdisjoint(filter(None, sheet.images)):
             kept.append(sheet)
             seen.update(sheet.images)
     return kept

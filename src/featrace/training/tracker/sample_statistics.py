@@ -1,4 +1,4 @@
-"""What is known of each sample: running sums, whose size does not grow with the epochs."""
+"""Running statistics of each training sample. Their size does not grow with the epochs."""
 
 from dataclasses import dataclass
 
@@ -6,26 +6,27 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.training.tracker.inbox import Rows, join_ids
+from featrace.training.tracker.batch_buffer import Rows, join_ids
 from featrace.training.tracker.suspicion import row_weights
 
-# The epochs whose answers are kept, a bit each: the first 30, then ever fewer, to 12,305.
+# Correctness is stored, one bit an epoch, for the first 30 and then log-spaced ones up to 12,305.
 KEPT_EPOCHS = (*range(1, 31), *(round(30 * 1.2**power) for power in range(1, 34)))
 
 _CHUNK = 2**16
+# Checkpoints store these names.
 _COLUMNS = {
     "label": np.int32,
     "seen": np.int32,
     "forgotten": np.int32,
-    "right_since": np.int32,  # the epoch that began its run of right answers; 0 while wrong
+    "right_since": np.int32,  # first epoch of its streak of correct predictions, or 0
     "margin": np.float32,
     "last_margin": np.float32,
     "confidence": np.float32,
     "scatter": np.float32,  # the sum of squared deviations from `confidence`
     "weight": np.float32,
     "weighted_margin": np.float32,
-    "rival": np.int32,
-    "rival_lead": np.float32,
+    "rival": np.int32,  # the other class that most often has the highest logit
+    "rival_lead": np.float32,  # the counter of that majority vote
     "seen_bits": np.int64,
     "right_bits": np.int64,
 }
@@ -33,25 +34,25 @@ _COLUMNS = {
 
 @dataclass(frozen=True)
 class EpochScore:
-    """An epoch's training figures, from the logits as they were logged."""
+    """An epoch's training metrics, from the logits as they were logged."""
 
     n_samples: int = 0
     train_accuracy: float = np.nan
     train_loss: float = np.nan
     train_R: float = np.nan
     train_Q: float = np.nan
-    chance: float = np.nan  # the accuracy of the same answers, dealt out at random
+    chance: float = np.nan  # the expected accuracy of the same predictions, permuted
     one_class: bool = False
 
 
-class Ledger:
+class SampleStatistics:
     def __init__(self, columns: dict[str, Array] | None = None) -> None:
         self.columns: dict[str, Array] = columns or {
             "id": np.empty(0, np.int64),
             **{name: np.empty(0, dtype) for name, dtype in _COLUMNS.items()},
             "profile": np.empty((0, 0), np.float32),
         }
-        # Checkpoints of the first release have none.
+        # Checkpoints of the first release lack this column.
         self.columns.setdefault("last_margin", np.full(len(self), np.nan, np.float32))
         self._index = pd.Index(self["id"], dtype=self["id"].dtype)
 
@@ -62,31 +63,31 @@ class Ledger:
         return self.columns[name]
 
     def relabelled(self, rows: Rows) -> Array:
-        """Which of `rows` now have another label than before."""
+        """A mask of the `rows` whose label has changed."""
         if not len(self):
             return np.zeros(len(rows), dtype=bool)
-        place = self._places(rows.id)
-        return np.asarray((place >= 0) & (self["label"][place] != rows.label))
+        position = self._positions_of(rows.id)
+        return np.asarray((position >= 0) & (self["label"][position] != rows.label))
 
     def add_epoch(self, rows: Rows, epoch: int, n_classes: int) -> EpochScore:
-        """Take in one epoch, in which each id has at most one row."""
+        """Update the statistics with one epoch, in which each id has at most one row."""
         if not len(rows):
             return EpochScore()
-        place = self._places(rows.id)
-        if (place < 0).any():
-            self._enrol(rows.id[place < 0], rows.profile.shape[1])
-            place = self._places(rows.id)
+        position = self._positions_of(rows.id)
+        if (position < 0).any():
+            self._add_ids(rows.id[position < 0], rows.profile.shape[1])
+            position = self._positions_of(rows.id)
         score = _score(rows, n_classes)
         weights = row_weights(rows.step, is_right(rows), score.chance)
-        # In the ledger's order, a full epoch updates slices in place. Chunks bound the memory.
+        # In the stored order, a full epoch updates slices in place. Chunks bound the memory.
         full = len(rows) == len(self)
         order = np.arange(len(rows))
         if full:
-            order[place] = np.arange(len(rows))
+            order[position] = np.arange(len(rows))
         for start in range(0, len(rows), _CHUNK):
             part = slice(start, start + _CHUNK)
             chosen = order[part]
-            self._update(part if full else place[part], rows[chosen], epoch, weights[chosen])
+            self._update(part if full else position[part], rows[chosen], epoch, weights[chosen])
         return score
 
     def _update(self, at: Array | slice, rows: Rows, epoch: int, weight: Array) -> None:
@@ -98,14 +99,14 @@ class Ledger:
         self["last_margin"][at] = rows.margin
         self["seen"][at] += 1
         # Welford's running means, which stay accurate in single precision.
-        seen, surprise = self["seen"][at], probability - self["confidence"][at]
+        seen, delta = self["seen"][at], probability - self["confidence"][at]
         self["margin"][at] += (rows.margin - self["margin"][at]) / seen
-        self["confidence"][at] += surprise / seen
-        self["scatter"][at] += surprise * (probability - self["confidence"][at])
+        self["confidence"][at] += delta / seen
+        self["scatter"][at] += delta * (probability - self["confidence"][at])
         self["weight"][at] += weight
         self["weighted_margin"][at] += weight * rows.margin
         self["profile"][at] += np.multiply(rows.profile, weight[:, None], dtype=np.float32)
-        # Boyer and Moore's running vote finds the usual rival without a count for every class.
+        # The Boyer-Moore majority vote needs no count for every class.
         lead = self["rival_lead"][at] + np.where(self["rival"][at] == rows.rival, weight, -weight)
         self["rival"][at] = np.where(lead < 0, rows.rival, self["rival"][at])
         self["rival_lead"][at] = np.abs(lead)
@@ -114,19 +115,19 @@ class Ledger:
             self["seen_bits"][at] |= bit
             self["right_bits"][at] |= bit * right
 
-    def answers(self, epoch: int, last_epoch: int) -> tuple[Array, Array] | None:
-        """Which samples were seen in `epoch`, and which were right. None if that is not kept."""
+    def correctness(self, epoch: int, last_epoch: int) -> tuple[Array, Array] | None:
+        """Masks of the samples seen in `epoch` and of the correct ones. None if not stored."""
         if epoch in KEPT_EPOCHS:
             bit = 1 << KEPT_EPOCHS.index(epoch)
             return self["seen_bits"] & bit != 0, self["right_bits"] & bit != 0
         return (self["seen"] > 0, self["right_since"] > 0) if epoch == last_epoch else None
 
-    def _places(self, ids: Array) -> Array:
-        places: Array = self._index.get_indexer(pd.Index(ids, dtype=ids.dtype))
-        return places
+    def _positions_of(self, ids: Array) -> Array:
+        positions: Array = self._index.get_indexer(pd.Index(ids, dtype=ids.dtype))
+        return positions
 
-    def _enrol(self, new_ids: Array, width: int) -> None:
-        """Add rows, and keep all sorted by id, so that the order of batches leaves no mark."""
+    def _add_ids(self, new_ids: Array, width: int) -> None:
+        """Add rows, sorted by id so that results do not depend on the order of batches."""
         ids = join_ids([self["id"], new_ids])
         order = pd.Index(ids, dtype=str if ids.dtype == object else None).argsort()
         self.columns["profile"] = self["profile"].reshape(len(self), width)
@@ -146,14 +147,16 @@ def is_right(rows: Rows) -> Array:
 def _score(rows: Rows, n_classes: int) -> EpochScore:
     right, margin = is_right(rows), rows.margin.astype(np.float64)
     labelled = np.bincount(rows.label, minlength=n_classes) / len(rows)
-    answered = np.bincount(np.where(right, rows.label, rows.rival), minlength=n_classes) / len(rows)
-    favourite = answered.argmax()
+    predicted = np.bincount(np.where(right, rows.label, rows.rival), minlength=n_classes) / len(
+        rows
+    )
+    commonest = predicted.argmax()
     return EpochScore(
         n_samples=len(rows),
         train_accuracy=float(right.mean()),
         train_loss=float(rows.loss.mean(dtype=np.float64)),
         train_R=float(margin.mean()),
         train_Q=float(np.square(margin).mean()),
-        chance=float(labelled @ answered),
-        one_class=bool(1 - answered[favourite] < 0.02 * (1 - labelled[favourite])),
+        chance=float(labelled @ predicted),
+        one_class=bool(1 - predicted[commonest] < 0.02 * (1 - labelled[commonest])),
     )

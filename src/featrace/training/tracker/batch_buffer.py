@@ -55,7 +55,7 @@ class Rows:
         return cls(ids, *(np.concatenate([getattr(p, name) for p in parts]) for name in names))
 
 
-class Inbox:
+class BatchBuffer:
     def __init__(self, n_names: int | None) -> None:
         self.n_classes, self._n_names = 0, n_names
         # Whether the latest rows came from a sigmoid. None until there are rows.
