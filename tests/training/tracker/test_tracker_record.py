@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from torch.utils.data import DataLoader, TensorDataset
 
 from featrace import InputError, Run, Tracker, q_penalty, with_ids
-from featrace.training.tracker import inbox
+from featrace.training.tracker import batch_buffer
 
 
 def draws(epochs, n, classes, seed=0):
@@ -56,7 +56,7 @@ def test_samples_match_a_naive_count(epochs, n, classes, batch):
 
 def test_reducing_early_changes_nothing(monkeypatch):
     whole = feed(Tracker(), *draws(3, 50, 4)).samples()
-    monkeypatch.setattr(inbox, "_HELD_BATCHES", 3)
+    monkeypatch.setattr(batch_buffer, "_HELD_BATCHES", 3)
     pd.testing.assert_frame_equal(feed(Tracker(), *draws(3, 50, 4)).samples(), whole)
 
 
