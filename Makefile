@@ -9,13 +9,17 @@ endif
 SCRIPTS := src/featrace/reporting/scripts
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: demo test lint
+.PHONY: demo docs test lint
 
 demo:
 	$(PYTHON) scripts/environment.py
 	"$(BIN)/featrace" demo
 
-test: lint
+docs:
+	$(PYTHON) scripts/environment.py --dev
+	"$(BIN)/mkdocs" build
+
+test: lint docs
 	"$(BIN)/pytest" -n 2
 
 lint:
