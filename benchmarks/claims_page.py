@@ -3,7 +3,7 @@
 featrace reproduce --data CIFAR10 --curves CURVES --out runs/claims
 python benchmarks/claims_page.py runs/claims
 
-Claims that the run did not judge keep their sections.
+Claims that the run did not judge keep their sections. The run's report has each method in full.
 """
 
 import argparse
@@ -54,31 +54,41 @@ def unmet(check):
     return f"- {label}: {text(check['what'])}. It is {value}, and the claim needs {needed}."
 
 
+def short_source(source):
+    """The page's first lines give both citations."""
+    return source.replace(" et al. 2022", "").replace(" of their code", "")
+
+
 def section(claim):
     name, verdict = claim["name"], claim["verdict"]
     if claim["errata"]:
         verdict += ", with an erratum" if verdict == "holds" else ", even with its erratum mended"
     captions = dict.fromkeys(panel["caption"] for panel in claim["panels"] if panel["caption"])
-    titles = "; ".join(panel["title"] for panel in claim["panels"])
+    method = f"{claim['setting'].rstrip('.')}."
+    # A reader who would dispute such a verdict needs to know how we read the source.
+    if claim["verdict"] != "holds" or claim["evidence"] == "chosen-setting":
+        method += f" {claim['choices']}"
     paragraphs = [
         f"### {name}",
-        f"{text(claim['source'])}. Verdict: **{verdict}**.",
-        f"**Claim.** {text(claim['expected'])}",
+        f"{text(short_source(claim['source']))}: {text(claim['expected'])}",
         *(f"**Erratum.** {text(erratum)}" for erratum in claim["errata"]),
-        f"**Measured.** {text(claim['measured'])}",
+        f"**{verdict.capitalize()}.** {text(claim['measured'])}",
         "\n".join(unmet(check) for check in claim["checks"] if not check["passed"]),
-        f"![{titles}](images/claims/{name}.png)",
+        f"![{name}](images/claims/{name}.png)",
         text(" ".join(captions)),
-        f"**Method.** {text(claim['setting'].rstrip('.'))}. {text(claim['choices'])}",
+        f"Setting: {text(method)}",
     ]
     return "\n\n".join(filter(None, paragraphs))
 
 
 def overview(sections):
-    rows = ["| Claim | Source | Evidence | Verdict |", "|---|---|---|---|"]
+    groups = {}
     for name, written in sections.items():
-        source, verdict = re.search(r"^(.+)\. Verdict: \*\*(.+)\*\*\.$", written, re.M).groups()
-        rows.append(f"| [`{name}`](#{name}) | {source} | {CLAIMS[name].evidence} | {verdict} |")
+        verdict = re.search(r"^\*\*(Holds|Differs|Inconclusive)", written, re.M)[1].lower()
+        groups.setdefault((CLAIMS[name].evidence, verdict), []).append(f"[{name}](#{name})")
+    rows = ["| Evidence | Verdict | Count | Claims |", "|---|---|---|---|"]
+    for (evidence, verdict), links in groups.items():
+        rows.append(f"| `{evidence}` | {verdict} | {len(links)} | {', '.join(links)} |")
     return "\n".join(rows)
 
 
@@ -94,7 +104,7 @@ def main():
     sections = {part.split()[1]: part.strip() for part in re.split(r"(?m)^(?=### )", results)[1:]}
     for claim in run["claims"]:
         print(f"{claim['name']:24} {claim['verdict']:12} {claim['seconds']:7.1f} s")
-        if claim["panels"]:
+        if claim["panels"] and claim["verdict"] != "not-run":
             save_figure(run, claim, DOCS / "images" / "claims" / f"{claim['name']}.png")
             sections[claim["name"]] = section(claim)
     sections = {name: sections[name] for name in CLAIMS if name in sections}

@@ -52,13 +52,19 @@ def curve(
     For a score, a "minimum" is a minimum of the error, given in the score's own units.
 
     Args:
-        log: A file or folder, a DataFrame, a mapping of columns, an array of values (one row a
-            seed), or a pair (steps, values).
-        metric: The column to describe. By default a held-out error, accuracy or loss.
-        by: The columns whose values each get a curve of their own.
-        step: The column of time. By default the epoch or the step.
-        goal: "min" or "max", whichever is better. By default the metric's name tells.
-        patience: How many evaluations early stopping waits for a new best.
+        log: A file or folder, a DataFrame, a mapping of columns, a list or array of values (one
+            row a seed), or a pair (steps, values).
+        metric: The column to describe. By default validation is preferred to test, and test to
+            training; then an error, an accuracy, a loss, or any other score. A constant accuracy is
+            still chosen, with a note, since the model may predict one class.
+        by: The columns whose values each get a curve of their own. Within a file, a `seed` or
+            `fold` column is averaged over unless it is named here.
+        step: The column of time. By default whole epochs if each has one value, else steps, else
+            the row number.
+        goal: "min" or "max", whichever is better. By default the metric's name decides, or else
+            the start of the curve.
+        patience: How many evaluations early stopping waits for a new best. The report also shows
+            3, 5, 20 and 50.
         out: The folder to save the run and its report in.
         overwrite: Replace the run in `out`.
     """

@@ -44,15 +44,20 @@ def forecast(
     so the loss is half the sum, not the mean, of squared residuals.
 
     Args:
-        table: A path, a DataFrame or a matrix.
+        table: A path, a DataFrame or a matrix, which may be a tensor on any device.
         target: A column's name, or one value for each row.
         standardize: Divide each column by its standard deviation.
         task: "regression", "classification", or "auto", which takes text or two values for classes.
+            Two numbers are fitted as they are, and divided at their midpoint. Two texts become 0
+            and 1 in sorted order. More classes are one-hot: the risk is the mean over their
+            columns, and the largest output is the prediction.
         drop: Columns to leave out.
         keep: Columns to use although they look like ids.
-        learning_rate: By default 1 over the loss's largest curvature.
+        learning_rate: By default 1 / (top eigenvalue of X'X + weight decay). Twice that or more is
+            unstable, and is refused.
         weight_decay: The L2 penalty in the step above.
-        max_steps: The last step. By default the one at which training has settled.
+        max_steps: The last step, up to 1e10. By default the one at which the slowest direction has
+            settled.
         compare: Also give the curves that standardising or per-block step sizes would.
         out: The folder to save the run and its report in.
         overwrite: Replace the run in `out`.

@@ -75,7 +75,7 @@ def simulate_multiview(
 
     `transform`, `activation` and `optimizer` each take a name, "file.py:function" or a callable, as
     docs/own-method.md describes. Every other argument is the flag of the same name, and
-    docs/multiview.md lists them.
+    `featrace.multiview.Settings` describes them.
     """
     request = read_request(locals())
     with claim(out, overwrite) as folder:

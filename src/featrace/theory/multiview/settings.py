@@ -32,6 +32,59 @@ class Settings:
     Cutout, CutMix, masks, smoothing and injection): then it takes 10,000 steps. `blocks` follows
     the lists that have a number for each block. These three defaults are filled in once, so give
     `steps` and `stop` again when `dataclasses.replace` adds such a method.
+
+    The methods from `batch_size` to `inject` combine in the order below.
+
+    Args:
+        d: The dimension of a patch, up to 1e18. With permuted copies or blocks it is rounded up to
+            a multiple of their number.
+        n: The number of independent samples.
+        rho: The frequencies of the K views, which sum to 1.
+        sigma_xi: The length of the dominant noise.
+        patches: The view, the dominant noise, and the background patches.
+        alpha: The feature noise in each background patch.
+        random_alpha: Draw each patch's feature noise uniformly from 0 to `alpha`.
+        sigma_zeta: The background noise for each coordinate, so its length is sigma_zeta sqrt(d).
+        spurious: The shares of class +1 and of class -1 that have the spurious feature.
+        exact_counts: Give each view n * rho samples. Otherwise a view may have none, except with
+            the default `n` and `rho`, whose draw is repeated until no view is empty.
+        augment: Train on all n K permuted copies.
+        copies: Augment in part: copy this many samples of other views into each view.
+        channels: The number of filters.
+        q: The activation's degree, any number from 2.
+        sigma_0: The standard deviation of the initial weights.
+        eta: The step size.
+        weight_decay: The factor of the penalty |w|^2 / 2.
+        margin: The margin that every training sample must reach.
+        steps: The most steps to take.
+        stop: Stop at the margin, or take all of `steps`.
+        batch_size: Samples in a step. Each epoch is shuffled, and drops an incomplete last batch.
+        momentum: As in `torch.optim.SGD`, with its weight decay.
+        permute: Show one of each sample's K permuted copies. Margins and the table of samples
+            cover all n K copies.
+        mixup: Mix each sample and target with a partner from the batch, by its own weight from
+            Beta(mixup, mixup).
+        cutmix: The chance that each of a sample's positions is filled from it or its partner by a
+            fair coin, with the target weighted by their shares. Such a sample skips Mixup.
+        cutout: The chance that one of a sample's patches is zeroed.
+        block_mask: The chance that one block of coordinates is zeroed in all of a sample's patches.
+        smooth: A gain for each block, as a filter has for each band of frequencies.
+        smooth_chance: The share of samples that are smoothed.
+        inject: The length of the fresh Gaussian noise that is added to every patch.
+        random_positions: Give each sample's patches a random order, fixed for the run.
+        extra_views: The strengths of further patches, beyond `patches`. Each holds a view of the
+            sample's class, drawn independently from `rho`. Errors are reported by the first view.
+        noise_patches: Dominant noises in a sample; extra ones are beyond `patches`. The sample is
+            memorised once any of them is.
+        noise_spread: The standard deviation of a noise's log length, whose median is `sigma_xi`.
+        label_noise: The chance that a training label is replaced by another class.
+        classes: Above two, each class has its own views and filters, and the loss is softmax
+            cross-entropy. A margin is the label's output less the highest other. A view is learned
+            once it is in every class. Background patches hold views of the sample's class.
+        blocks: Equal blocks of coordinates. By default the lists' length, or 4 with `block_mask`.
+        view_energy: The shares of a view's squared length in each block. By default all is in the
+            first, so a mask removes a view whole or not at all.
+        noise_spectrum: The dominant noise's relative variance in each block. Its length is kept.
     """
 
     d: int = 4096
