@@ -90,6 +90,7 @@ plugins:
             filters: ["!^_"]
             merge_init_into_class: true
             separate_signature: true
+            show_attribute_values: false
             show_if_no_docstring: true
             show_root_heading: true
             show_source: false

@@ -14,6 +14,7 @@ from featrace.cli import app
 
 ROOT = Path(__file__).parents[1]
 ROOT_PAGES = ("README.md", "CHANGELOG.md")
+CODE = re.compile(r"`[^`]+`")
 
 
 def on_files(files, config):
@@ -26,6 +27,8 @@ def on_files(files, config):
 def on_page_markdown(markdown, **_):
     for name in ROOT_PAGES:
         markdown = markdown.replace(f"../{name}", name)
+    # GitHub needs a bar escaped in a table's code, and Python-Markdown would show the backslash.
+    markdown = re.sub(r"(?m)^\|.*", lambda row: CODE.sub(_unescape_bars, row[0]), markdown)
     for marker, write in (("<!-- commands -->", commands), ("<!-- public names -->", public_names)):
         if marker in markdown:
             markdown = markdown.replace(marker, write())
@@ -52,6 +55,10 @@ def commands(command=None, path="featrace"):
     about = re.sub(r"\x08\n(.*?)(?=\n\n|\Z)", r"```\n\1\n```", command.help, flags=re.DOTALL)
     rows = ["| Argument or flag | Meaning | Default |", "|---|---|---|"]
     return "\n".join([f"## {path}\n\n{about}\n", *rows, *map(_row, command.params)])
+
+
+def _unescape_bars(code):
+    return code[0].replace("\\|", "|")
 
 
 def _row(parameter):
