@@ -21,9 +21,11 @@ nav:
       - install.md
       - audit.md
       - report.md
+      - fix.md
       - remedies.md
       - gate.md
       - backbone.md
+      - scale.md
       - models.md
       - plant.md
       - tracker.md
@@ -33,10 +35,14 @@ nav:
   - Checks:
       - scan.md
       - content.md
-      - copies.md
+      - baselines.md
       - metadata.md
-      - labels.md
+      - copies.md
       - score.md
+      - shift.md
+      - rare-groups.md
+      - labels.md
+      - outliers.md
   - Theory:
       - multiview.md
       - multiview-training.md
