@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from featrace.arrays import Array
 from featrace.data.dataset import PARTS, TEST, Dataset, join_clusters
@@ -65,6 +66,33 @@ class Duplicates:
         match, similarity = np.full(self.count, -1), np.zeros(self.count)
         match[rows], similarity[rows] = other[order[best]], similarities[order[best]]
         return match, similarity
+
+    def partners(self, parts: Array) -> Array:
+        """For each row its closest duplicate, or -1. A leaked row's is in an earlier split."""
+        match, earlier = self.best_matches()[0], leaked_from(parts, self.sets)
+        return np.where((earlier < 0) | (parts[match] == parts[earlier]), match, earlier)
+
+    def repeats(self, dataset: Dataset) -> Array:
+        """(K, 2): each row that repeats an earlier one of its split and class, and such a row."""
+        rows, match = np.arange(self.count), self.best_matches()[0]
+
+        def first_with(codes: Array) -> Array:
+            alike = pd.Series(rows).groupby([codes, dataset.parts, dataset.labels])
+            return np.asarray(alike.transform("first"))
+
+        first, same = first_with(self.sets), first_with(dataset.digests)
+        closest = np.where((match < rows) & (first[match] == first), match, first)
+        return np.asarray(np.c_[rows, np.where(same < rows, same, closest)][first < rows])
+
+    def similarity_of(self, pairs: Array) -> Array:
+        """For (K, 2) rows. It is NaN where no link joins the two directly."""
+
+        def keys(ends: Array) -> Array:
+            return np.asarray(ends.min(axis=1).astype(np.int64) * self.count + ends.max(axis=1))
+
+        links = Links.joined(self.links, self.twins)
+        known = pd.Series(links.similarity).groupby(keys(np.c_[links.first, links.second])).max()
+        return np.asarray(known.reindex(keys(pairs)), float)
 
 
 def find_duplicates(dataset: Dataset, search: Callable[[Array], NearDuplicates]) -> Duplicates:

@@ -94,7 +94,7 @@ class Feature:
         }
         return Statement(
             title=(
-                f"{percent(share)} of {names} {self.predicate}, "
+                f"{percent(share).capitalize()} of {names} {self.predicate}, "
                 f"against {percent(elsewhere)} of {rest}"
             ),
             details=details,

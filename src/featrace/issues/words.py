@@ -28,6 +28,12 @@ def points(accuracy: float) -> str:
     return "1 point" if count == 1 else f"{count} points"
 
 
+def points_within(accuracy: float, interval: Sequence[float]) -> str:
+    """An effect with its 95% interval, as a finding and the report's tables both give it."""
+    low, high = (round(100 * end) for end in interval)
+    return f"{points(accuracy)} ({low} to {high})"
+
+
 def percent(share: float) -> str:
     """Rounding never turns some into none, or most into all."""
     text = f"{share:.0%}"

@@ -1,7 +1,6 @@
 """An audit on one screen of a terminal. What does not fit is left to the report."""
 
 import textwrap
-from collections.abc import Sequence
 
 from featrace.reporting import verdict
 from featrace.reporting.text import counted, isolated_text
@@ -49,7 +48,6 @@ def _lines(summary: Summary, n_in_full: int, n_named: int, n_notes: int) -> list
     fixed = summary["baseline"]["fixed"] if summary["baseline"] else []
     listed += [f"FIXED   {own['title']} [{own['id']}]" for own in fixed[:_MOST_FIXED]]
     lines += ["", *listed, ""] if listed else []
-    lines += _open_questions(verdict.open_questions(summary))
     lines += filter(None, [" ".join(verdict.about_the_model(summary))])
     lines += filter(None, [verdict.about_the_checks(summary)])
     lines += [f"Note: {note}" for note in notes[:n_notes]]
@@ -65,11 +63,3 @@ def _finding(finding: Summary, in_full: bool) -> list[str]:
     if not in_full:
         return [title]
     return [title, f"{_INDENT}{finding['cost']}", f"{_INDENT}Do: {finding['action']}"]
-
-
-def _open_questions(cues: Sequence[Summary]) -> list[str]:
-    if not cues:
-        return []
-    more = f" The report has {len(cues) - 1} more." if cues[1:] else ""
-    doubt = verdict.DOUBTS.get(cues[0]["doubt"], verdict.DOUBTS["evidence"])
-    return [f"Undetermined, since {doubt}: {cues[0]['in_words']}.{more}"]

@@ -1,5 +1,6 @@
 """What an audit says around its findings. The terminal and the page show the same sentences."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -11,8 +12,15 @@ Summary = Mapping[str, Any]
 _MOST_NAMED = 3
 _MEASURES = {
     "worst_group": "in the worst group",
-    "without_cues": "without the shortcut",
+    "without_cues": "without the shortcuts",
     "validation": "in validation",
+}
+_COUNTER_EXAMPLES = re.compile(r"(^|: )exceptions( to cue(?=[ \dand]+$)|$)")
+_GROUP_VERDICTS = {"memorised": " The model only memorised it."}
+CERTAINTIES = {
+    "confirmed": "The data confirm it.",
+    "likely": "Likely. Check the examples.",
+    "undetermined": "Undetermined. It may be as it should be, which only you can tell.",
 }
 DOUBTS = {
     "subject": "the subject itself could cause it",
@@ -25,9 +33,13 @@ def span(pair: Sequence[float]) -> str:
     return " to ".join(dict.fromkeys(f"{end:.0%}" for end in pair))
 
 
+def noun(summary: Summary) -> str:
+    return {"images": "image", "text": "text", "table": "row"}.get(summary["modality"], "sample")
+
+
 def extent(summary: Summary) -> str:
-    noun = {"images": "image", "text": "text", "table": "row"}.get(summary["modality"], "sample")
-    text = f"{counted(summary['n_images'], noun)} in {counted(len(summary['classes']), 'class')}"
+    samples = counted(summary["n_images"], noun(summary))
+    text = f"{samples} in {counted(len(summary['classes']), 'class')}"
     return text + (f", and {summary['n_test']:,} for testing" if summary["n_test"] else "")
 
 
@@ -86,10 +98,13 @@ def about_the_model(summary: Summary) -> list[str]:
     return [_accuracy(summary), *_groups(summary), *_remedy(summary), *_test(summary)]
 
 
-def open_questions(summary: Summary) -> list[Summary]:
-    """The features that are neither part of a finding nor a natural difference between classes."""
-    taken = {own for finding in summary["findings"] for own in finding["cues"]}
-    return [cue for cue in summary["cues"] if cue["id"] not in taken and cue["doubt"]]
+def group_in_words(name: str, summary: Summary) -> str:
+    """The audit's own groups keep the names by which programs select them in the tables."""
+    if summary["settings"].get("groups") is not None:
+        return name
+    return _COUNTER_EXAMPLES.sub(
+        lambda found: f"{found[1]}counter-examples{' to shortcut' * bool(found[2])}", name
+    )
 
 
 def standing(finding: Summary) -> list[str]:
@@ -135,20 +150,18 @@ def _accuracy(summary: Summary) -> str:
             "so little can be read from this model. Try more samples, more --epochs or another "
             "--model."
         )
+    text, grouped = f"Balanced validation accuracy is {value:.0%} ({interval}).", ""
     if summary["unavoidable_cues"]:
         return (
-            f"Validation reads {value:.0%}. The accuracy without the shortcut is undetermined, "
-            "since nearly every image of a class has it."
+            f"{text} Without the shortcut it is undetermined, since too few held-out "
+            f"{noun(summary)}s lack it."
         )
     if not summary["unwanted_cues"]:
-        text, grouped = f"Balanced validation accuracy is {value:.0%} ({interval}).", ""
         if summary["grouped_accuracy"] and span(summary["grouped_accuracy"]) != interval:
             grouped = f" On new groups and scenes, expect {span(summary['grouped_accuracy'])}."
         return text + grouped
-    return (
-        f"Validation reads {value:.0%}. Without the shortcuts that were found, "
-        f"expect {span(summary['estimated_clean_accuracy'])}."
-    )
+    expected = span(summary["estimated_clean_accuracy"])
+    return f"{text} Without the shortcuts that were found, expect {expected}."
 
 
 def _groups(summary: Summary) -> Iterator[str]:
@@ -157,8 +170,9 @@ def _groups(summary: Summary) -> Iterator[str]:
         # The top of the interval, so that a group of three unlucky images is not the worst.
         worst = min(measured, key=lambda group: group["held_out_interval"][1])
         yield (
-            f"The weakest group is “{worst['name']}”, at {worst['held_out_accuracy']:.0%} "
-            f"({span(worst['held_out_interval'])}): {worst['verdict']}."
+            f"The weakest group is “{group_in_words(worst['name'], summary)}”, at "
+            f"{worst['held_out_accuracy']:.0%} ({span(worst['held_out_interval'])})."
+            + _GROUP_VERDICTS.get(worst["verdict"], "")
         )
 
 

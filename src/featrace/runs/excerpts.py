@@ -1,5 +1,7 @@
 """Marks in the excerpts of samples that a run keeps. They are two characters of private use."""
 
+# The section of the table `excerpts` that has texts at length.
+WHOLE = "whole"
 _OPEN, _CLOSE = "\ue000", "\ue001"
 
 

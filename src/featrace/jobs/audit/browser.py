@@ -5,9 +5,11 @@ import pandas as pd
 from scipy.special import softmax
 
 from featrace.arrays import Array
-from featrace.data.dataset import TEST, TRAIN
+from featrace.data.dataset import TEST
+from featrace.jobs.audit.layout import layout
 from featrace.jobs.audit.runner import Audit
 
+HELD_OUT = "held_out"
 _MOST_COLUMNS, _MOST_VALUES = 4, 12
 
 
@@ -15,10 +17,11 @@ def browser_table(audit: Audit, samples: pd.DataFrame | None) -> pd.DataFrame:
     """One row for each sample.
 
     `predicted` is empty unless the model answered without having been trained on the sample.
+    `split` has the names of the table `predictions`. `x` and `y` are its place on the map.
     """
     dataset, study = audit.dataset, audit.study
     count, split = len(dataset), dataset.parts.astype(object)
-    split[np.intersect1d(audit.split.score, dataset.rows_of(TRAIN))] = "held out"
+    split[audit.split.score if study is None else study.evaluator.rows] = HELD_OUT
     predicted = np.full(count, "", object)
     confidence, suspicion = np.full((2, count), np.nan)
     if study is not None:
@@ -28,7 +31,7 @@ def browser_table(audit: Audit, samples: pd.DataFrame | None) -> pd.DataFrame:
         confidence[audit.split.test] = plain.test_confidence
     if samples is not None and "suspicion" in samples:
         suspicion[samples["row"]] = samples["suspicion"]
-    sizes = audit.inputs.modality.sizes(count)
+    sizes, places = audit.inputs.modality.sizes(count), _places(audit)
     return pd.DataFrame(
         {
             "file": dataset.ids,
@@ -40,12 +43,35 @@ def browser_table(audit: Audit, samples: pd.DataFrame | None) -> pd.DataFrame:
             "predicted": predicted.astype(str),
             "confidence": confidence,
             "suspicion": suspicion,
+            "suggested": _suggested(audit),
+            "x": places[:, 0],
+            "y": places[:, 1],
             "width": sizes[:, 0],
             "height": sizes[:, 1],
             **_short_columns(dataset.metadata),
             "row": np.arange(count),
         }
     )
+
+
+def _places(audit: Audit) -> Array:
+    """A table's columns stand in for an embedding. Raw pixels or words would only mislead."""
+    modality = audit.inputs.modality
+    if modality.embeddings is None and modality.name != "table":
+        return np.full((len(audit.dataset), 2), np.nan, np.float32)
+    return layout(modality.sketch(), modality.settings.seed).astype(np.float32)
+
+
+def _suggested(audit: Audit) -> Array:
+    """The class that each suspect of a wrong label seems to be of, and "" for other samples."""
+    dataset, suggested = audit.dataset, np.full(len(audit.dataset), "", object)
+    suspects = audit.tables.get("suspects")
+    for issue in audit.issues:
+        if issue.kind == "labels" and suspects is not None:
+            by_file = dict(zip(suspects["file"], suspects["suggested"], strict=True))
+            rows = np.flatnonzero(issue.affected)
+            suggested[rows] = [by_file.get(file, "") for file in dataset.ids_of(rows)]
+    return suggested.astype(str)
 
 
 def _short_columns(metadata: pd.DataFrame) -> dict[str, Array]:

@@ -12,7 +12,7 @@ from featrace.data.dataset import TRAIN, Dataset
 from featrace.issues.feature import feature_of
 from featrace.issues.intervention import Reweighting
 from featrace.issues.issue import Issue, Kind, Statement
-from featrace.issues.words import joined, points, quoted
+from featrace.issues.words import joined, points, points_within, quoted
 from featrace.jobs.audit.checking import TRAINING, Checked
 from featrace.jobs.audit.severity import SEVERITIES, Severity, severity_of
 from featrace.stats.association import agreement
@@ -144,17 +144,14 @@ def _with_effect(
             if not study.effects[lead].informative:
                 reason = "The model learned too little to measure its effect."
         return replace(statement, cost=f"{reason} {statement.cost}")
-    loss, (low, high) = effect.loss.value, (round(100 * end) for end in effect.loss.interval)
+    loss, measured = effect.loss.value, points_within(effect.loss.value, effect.loss.interval)
     if effect.used == "no":
         cost = "The audit's model does not rely on it, but another model might."
         return replace(statement, cost=cost, accuracy_cost=0)
     if effect.used != "yes":
-        cost = f"Whether the model relies on it is undetermined: it costs {low} to {high} points."
+        cost = f"The model may rely on it: the effect of {measured} is too uncertain to tell."
         return replace(statement, cost=cost)
-    cost = (
-        f"The model is taking a shortcut: without it, accuracy falls by {points(loss)} "
-        f"({low} to {high})."
-    )
+    cost = f"The model is taking a shortcut: without it, accuracy falls by {measured}."
     assert study is not None
     return _with_mitigation(replace(statement, cost=cost, accuracy_cost=loss), lead, study)
 
@@ -164,7 +161,7 @@ def _with_mitigation(statement: Statement, lead: Issue, study: "Study") -> State
     best, gain = study.recommended, study.ranking.gain
     if best is None or gain is None or lead not in study.evaluator.unwanted:
         return replace(statement, step="recollect") if statement.step == "rebalance" else statement
-    advice = f"with the mitigation {best.name}, which wins back {points(gain)}."
+    advice = f"with the mitigation {best.name}, which recovers {points(gain)}."
     if statement.step == "rebalance" and isinstance(lead.intervention, Reweighting):
         weighs = best.mitigation.weights is not None
         return replace(
@@ -176,7 +173,7 @@ def _with_mitigation(statement: Statement, lead: Issue, study: "Study") -> State
 def _traces(issues: list[Issue], columns: list[Column], dataset: Dataset) -> list[str]:
     said = []
     if words := [feature.words for own in issues[1:] if (feature := feature_of(own))]:
-        said.append(f"With it: {joined(list(dict.fromkeys(words)), _MOST_TRACES_NAMED)}.")
+        said.append(f"Found with it: {joined(list(dict.fromkeys(words)), _MOST_TRACES_NAMED)}.")
     if behind := columns_behind(issues[0], columns, dataset):
         said.append(f"It is correlated with the column {joined([quoted(own) for own in behind])}.")
     return said

@@ -11,26 +11,31 @@ from featrace.issues.feature import examined_rows
 from featrace.issues.issue import Gallery, spread
 from featrace.jobs.audit.browser import failures
 from featrace.jobs.audit.findings import Finding
+from featrace.jobs.audit.pairs import pairs_of, pairs_table
 from featrace.jobs.audit.runner import Audit
+from featrace.runs.excerpts import WHOLE, unmarked
 
 SHOWN = 8
 NO_PARTNER = -1
-_PAIRS_SHOWN, _IN_A_LONG_GALLERY = 8, 16
+_PAIRS_SHOWN, _IN_A_LONG_GALLERY = 6, 16
 # Two rows of each, however many galleries stand side by side.
 _BY_COUNT = {1: _IN_A_LONG_GALLERY, 3: 6}
 _MOST_OTHER_FEATURES = 6
 # A class is shown if it has at least this share of the affected samples of the class with most.
 _COMMON = 1 / 3
-# The first of each finding and of the wrong answers get a small preview before any others do.
-_FIRST_OF_EACH = 400
-_MOST_EXCERPTS = 5000
+# The first of each finding and of the wrong answers get a preview before any others do.
+_ON_A_PAGE, _FIRST_OF_EACH, _FIRST_TO_REVIEW = 24, 400, 1200
+_JUDGED = ("labels", "outliers")
+# The browser has at least so many excerpts, and up to so many if there are more to review.
+_EXCERPTS = (5000, 20_000)
+_MOST_WHOLE, _LONGEST = 1000, 2500
 
 Entry = tuple[str, str, int, int]
 
 
 def galleries_table(audit: Audit, browser: pd.DataFrame) -> pd.DataFrame:
     """The most important first. `section` is a finding's id, or names another part of the page."""
-    entries = [entry for finding in audit.findings for entry in _of_finding(finding)]
+    entries = [entry for finding in audit.findings for entry in _of_finding(finding, audit)]
     worst = failures(browser).drop_duplicates("cluster").index.to_numpy()
     entries += _entries("failures", Gallery("", worst), _IN_A_LONG_GALLERY)
     for index, view in enumerate(audit.trained.hard_clusters if audit.trained else ()):
@@ -52,39 +57,74 @@ def previews_table(
 ) -> pd.DataFrame:
     """`members` is the table of the findings' samples."""
     shown = pd.unique(galleries[["row", "partner"]].to_numpy().ravel())
-    ranked = members.sort_values("score", ascending=False, kind="stable")
-    by_interest = [
-        failures(browser).index[:_FIRST_OF_EACH],
-        ranked.groupby("finding").head(_FIRST_OF_EACH)["row"],
-        browser["suspicion"].dropna().nlargest(_FIRST_OF_EACH).index,
-        np.random.default_rng(0).permutation(len(browser)),
-    ]
     boxes = {
         int(row): finding.statement.boxes[row]
         for finding in reversed(audit.findings)
         if finding.statement.boxes is not None
         for row in galleries["row"][galleries["section"] == finding.id]
     }
-    others = np.concatenate(by_interest).astype(int)
+    others = _by_interest(audit, browser)
     return audit.inputs.modality.previews(shown[shown != NO_PARTNER], others, boxes)
 
 
 def excerpts_table(audit: Audit, browser: pd.DataFrame, galleries: pd.DataFrame) -> pd.DataFrame:
-    """Of texts and rows: as each gallery shows them, and under the section "" for the browser."""
-    marks = {finding.id: finding.statement.marks for finding in audit.findings}
+    """Of texts and rows: as each gallery shows them, and under the section "" for the browser.
+
+    The section `WHOLE` has more of the first texts that their excerpts cut short.
+    """
+    modality, marks = audit.inputs.modality, {own.id: own.statement.marks for own in audit.findings}
     shown = galleries.melt("section", ["row", "partner"], value_name="sample")
-    entries = [own for own in shown[["section", "sample"]].to_numpy() if own[1] != NO_PARTNER]
-    by_interest = [
-        shown["sample"][shown["sample"] != NO_PARTNER],
-        failures(browser).index[:_FIRST_OF_EACH],
-        *(finding.rows[:_FIRST_OF_EACH] for finding in audit.findings),
-        spread(np.arange(len(browser)), _MOST_EXCERPTS),
+    shown = shown.loc[shown["sample"] != NO_PARTNER, ["section", "sample"]].drop_duplicates()
+    entries = [
+        (section, row, modality.excerpt(int(row), marks.get(section, ())))
+        for section, row in shown.to_numpy()
     ]
-    entries += [("", row) for row in pd.unique(np.concatenate(by_interest))[:_MOST_EXCERPTS]]
-    table = pd.DataFrame(list(map(tuple, entries)), columns=["section", "row"]).drop_duplicates()
-    excerpt = audit.inputs.modality.excerpt
-    texts = [excerpt(int(row), marks.get(section, ())) for section, row in table.to_numpy()]
-    return table.assign(text=texts).astype({"section": str, "row": int, "text": str})
+    first = pd.unique(np.r_[shown["sample"], _to_review(audit)])
+    rows = pd.unique(np.r_[first, _by_interest(audit, browser)])
+    rows = rows[: int(np.clip(len(first), *_EXCERPTS))].tolist()
+    marked = [(set(own.rows.tolist()), marks[own.id]) for own in audit.findings if marks[own.id]]
+    for row in rows:
+        own_marks = [mark for members, some in marked if row in members for mark in some]
+        entries.append(("", row, modality.excerpt(row, own_marks)))
+    cut = [row for section, row, text in entries if not section and "…" in text]
+    for row in cut[:_MOST_WHOLE]:
+        if isinstance(fields := modality.read(row), str | tuple):
+            text = unmarked(fields if isinstance(fields, str) else "\n\n".join(fields))
+            entries.append((WHOLE, row, text[:_LONGEST] + " …" * (len(text) > _LONGEST)))
+    table = pd.DataFrame(entries, columns=["section", "row", "text"])
+    return table.astype({"section": str, "row": int, "text": str})
+
+
+def _to_review(audit: Audit) -> Array:
+    """The samples that are judged one by one. The lists take turns, so a long one starves none."""
+    pairs = pairs_table(audit)
+    # The table counts rows in the user's order.
+    ends = np.argsort(audit.inputs.places)[pairs[["row", "partner"]].to_numpy()]
+    lists = [ends[own] for own in pairs.groupby("finding").indices.values()]
+    lists += [np.c_[own.rows, own.rows] for own in audit.findings if own.kind in _JUDGED]
+    turns = np.concatenate([np.zeros(0), *(np.arange(len(own)) for own in lists)])
+    return np.concatenate([ends[:0], *lists])[np.argsort(turns, kind="stable")].ravel()
+
+
+def _by_interest(audit: Audit, browser: pd.DataFrame) -> Array:
+    """Every row, with first those that a reader is likeliest to open."""
+    review, strongest = pd.unique(_to_review(audit)), []
+    for own in audit.findings:
+        order = np.argsort(-np.abs(own.issues[0].scores[own.rows]), kind="stable")
+        strongest.append(own.rows[order[:_FIRST_OF_EACH]])
+    wrong = failures(browser).index
+    lists = [
+        review[:_FIRST_TO_REVIEW],
+        wrong[:_ON_A_PAGE],
+        *(own[:_ON_A_PAGE] for own in strongest),
+        review[: 2 * _FIRST_TO_REVIEW],
+        wrong[:_FIRST_OF_EACH],
+        *strongest,
+        review,
+        browser["suspicion"].dropna().nlargest(_FIRST_OF_EACH).index,
+        np.random.default_rng(0).permutation(len(browser)),
+    ]
+    return np.asarray(pd.unique(np.concatenate(lists).astype(int)))
 
 
 def examples(scores: Array, dataset: Dataset) -> tuple[Array, Array]:
@@ -100,11 +140,11 @@ def examples(scores: Array, dataset: Dataset) -> tuple[Array, Array]:
     return spread(marked, SHOWN), spread(unmarked, SHOWN)
 
 
-def _of_finding(finding: Finding) -> Iterator[Entry]:
-    pairs, galleries = finding.statement.pairs, finding.statement.galleries
-    for first, second in () if pairs is None else pairs[:_PAIRS_SHOWN]:
+def _of_finding(finding: Finding, audit: Audit) -> Iterator[Entry]:
+    pairs, galleries = pairs_of(finding, audit), finding.statement.galleries
+    for first, second in spread(pairs, _PAIRS_SHOWN):
         yield finding.id, "", int(first), int(second)
-    if not galleries and pairs is None:
+    if not galleries and not len(pairs):
         galleries = (Gallery("", finding.rows),)
     for gallery in galleries:
         yield from _entries(finding.id, gallery, _BY_COUNT.get(len(galleries), SHOWN))

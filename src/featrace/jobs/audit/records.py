@@ -89,6 +89,7 @@ class FeatureRecord:
     words: Any = None
     reliance: float | None = None
     reliance_error: float | None = None
+    reliance_interval: Interval | None = None
     used: str = "undetermined"
     learned_at: int | None = None
     learned_at_epoch: float | None = None

@@ -156,6 +156,7 @@ def _feature(
         record,
         reliance=effect.loss.value if effect.loss else None,
         reliance_error=effect.loss.error if effect.loss else None,
+        reliance_interval=effect.loss.interval if effect.loss else None,
         used=effect.used,
         learned_at=effect.learned.step if effect.learned else None,
         learned_at_epoch=effect.learned.epoch if effect.learned else None,

@@ -14,7 +14,9 @@ from featrace.evaluate.counter_examples import (
     group_names,
 )
 from featrace.issues.feature import examined_rows
+from featrace.jobs.audit.browser import HELD_OUT
 from featrace.jobs.audit.manifest import manifest
+from featrace.jobs.audit.pairs import pairs_table
 from featrace.jobs.audit.runner import Audit
 
 if TYPE_CHECKING:
@@ -30,6 +32,7 @@ def tables_of(audit: Audit) -> dict[str, pd.DataFrame]:
     tables = audit.tables | {
         "manifest": manifest(audit, by_row).assign(row=range(len(dataset))),
         "finding_samples": _finding_samples(audit),
+        "pairs": pairs_table(audit),
         "carriers": _affected(audit),
         "exceptions": _counter_examples(audit),
         "weights": weights,
@@ -125,7 +128,7 @@ def _predictions(study: "Study") -> pd.DataFrame:
     dataset = study.evaluator.dataset
     rows = np.concatenate([study.evaluator.rows, study.split.test])
     table = _about(rows, dataset)
-    table.insert(1, "split", np.where(dataset.parts[rows] == TEST, "test", "held_out"))
+    table.insert(1, "split", np.where(dataset.parts[rows] == TEST, TEST, HELD_OUT))
     return table.assign(
         predicted=dataset.class_names(study.predictions()[rows]),
         predicted_with_remedy=dataset.class_names(study.predictions(study.recommended)[rows]),

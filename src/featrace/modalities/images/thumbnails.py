@@ -1,11 +1,12 @@
 """The copies of images that a run keeps for its report, within a budget of bytes.
 
-The samples in galleries are read again, at a size at which a cue can be checked by eye. Many more
-get a small copy from the pixels that are in memory anyway.
+The samples in galleries are read again, at a size at which an artefact can be checked by eye. The
+next thousand or so are read at a size at which a label or a duplicate can be judged. Many more get
+a small copy from the pixels that are in memory anyway.
 """
 
 import io
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,9 +18,13 @@ from featrace.errors import InputError
 from featrace.modalities.base import PREVIEW_COLUMNS
 from featrace.modalities.images.images import Images
 
-_LARGE_SIDE, _SMALL_SIDE, _DETAIL_SIDE = 448, 96, 160
-_LARGE_BYTES, _SMALL_BYTES, _MOST_SMALL = 6_000_000, 7_000_000, 5000
+_LARGE_SIDE, _MEDIUM_SIDE, _SMALL_SIDE, _DETAIL_SIDE = 448, 224, 96, 160
+# The bytes that all copies may have taken by the end of each size.
+_LARGE_BYTES, _MEDIUM_BYTES, _ALL_BYTES = 4_500_000, 11_500_000, 14_500_000
+_MOST_MEDIUM, _MOST_COPIES = 2000, 5000
 _LARGE_QUALITY, _SMALL_QUALITY = 85, 75
+# WebP is a third smaller than JPEG and four times as slow, so it is kept for sets that need it.
+_MOST_AS_JPEG, _WEBP = 800, {"quality": 65, "method": 2}
 # Up to this side, a copy for a gallery is exact: JPEG would blur a mark of a few pixels.
 _LOSSLESS_SIDE = 96
 _SKETCH_SIDE = 6
@@ -40,14 +45,22 @@ class _Copy:
 def thumbnails_table(
     images: Images, masks: Array | None, shown: Array, others: Array, boxes: dict[int, Array]
 ) -> pd.DataFrame:
-    """`mask` holds a square of bytes, or none."""
-    sizes = images.sizes()
-    copies = list(
-        _within(_LARGE_BYTES, shown, lambda row: _large(images, row, sizes[row], boxes.get(row)))
-    )
-    rest = pd.unique(np.concatenate([shown, others]))
-    rest = rest[~np.isin(rest, [copy.row for copy in copies])][:_MOST_SMALL]
-    copies += _within(_SMALL_BYTES, rest, lambda row: _small(images, row))
+    """`others` are in order of interest. `mask` holds a square of bytes, or none."""
+    sizes, order = images.sizes(), pd.unique(np.concatenate([shown, others]))
+    many = len(order) > _MOST_AS_JPEG
+    tiers: list[tuple[int, int, Callable[[int], _Copy]]] = [
+        (len(shown), _LARGE_BYTES, lambda row: _large(images, row, sizes[row], boxes.get(row))),
+        (_MOST_MEDIUM, _MEDIUM_BYTES, lambda row: _medium(images, row, sizes[row], many)),
+        (_MOST_COPIES, _ALL_BYTES, lambda row: _small(images, row)),
+    ]
+    copies, spent = list[_Copy](), 0
+    for most, budget, copy_of in tiers:
+        for row in order[len(copies) : most].tolist():
+            copy = copy_of(row)
+            if (total := spent + len(copy.image) + len(copy.detail)) > budget:
+                break
+            copies.append(copy)
+            spent = total
     rows = [(*vars(copy).values(), _mask(masks, copy.row)) for copy in copies]
     return pd.DataFrame(rows, columns=list(PREVIEW_COLUMNS)).astype(PREVIEW_COLUMNS)
 
@@ -60,15 +73,6 @@ def sketches(images: Images) -> Array:
     ]
     matrix = np.array(small, np.float32).reshape(len(small), -1)
     return np.asarray(matrix - _BRIGHTNESS_REMOVED * matrix.mean(axis=1, keepdims=True))
-
-
-def _within(budget: int, rows: Array, copy_of: Callable[[int], _Copy]) -> Iterator[_Copy]:
-    for row in rows:
-        copy = copy_of(int(row))
-        budget -= len(copy.image) + len(copy.detail)
-        if budget < 0:
-            return
-        yield copy
 
 
 def _large(images: Images, row: int, size: Array, box: Array | None) -> _Copy:
@@ -90,18 +94,31 @@ def _large(images: Images, row: int, size: Array, box: Array | None) -> _Copy:
     return _Copy(row, True, _encoded(image, kind, quality=_LARGE_QUALITY), detail)
 
 
+def _medium(images: Images, row: int, size: Array, as_webp: bool) -> _Copy:
+    """It is squashed to a square, as a small one is."""
+    if (side := min(int(size.max()), _MEDIUM_SIDE)) <= min(images.size, _SMALL_SIDE):
+        return _small(images, row, _LARGE_QUALITY)
+    try:
+        image = Image.fromarray(images.reader.read(row, side))
+    except InputError:
+        return _small(images, row)
+    if as_webp:
+        return _Copy(row, False, _encoded(image, "WEBP", **_WEBP))
+    return _Copy(row, False, _encoded(image, "JPEG", quality=_SMALL_QUALITY, optimize=True))
+
+
 def _window(image: Image.Image, centre: Array) -> Image.Image:
     side = np.minimum(_DETAIL_SIDE, image.size)
     left, top = np.clip(centre - side / 2, 0, image.size - side).astype(int)
     return image.crop((left, top, left + side[0], top + side[1]))
 
 
-def _small(images: Images, row: int) -> _Copy:
+def _small(images: Images, row: int, quality: int = _SMALL_QUALITY) -> _Copy:
     """It stays squashed to a square. The page stretches it back."""
     pixels: Pixels = np.ascontiguousarray(images.small[row].transpose(1, 2, 0))
     image = Image.fromarray(pixels)
     image.thumbnail((_SMALL_SIDE, _SMALL_SIDE))
-    return _Copy(row, False, _encoded(image, "JPEG", quality=_SMALL_QUALITY, optimize=True))
+    return _Copy(row, False, _encoded(image, "JPEG", quality=quality, optimize=True))
 
 
 def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:

@@ -1,31 +1,34 @@
-// The samples that the page knows, and how one is pictured.
+// The samples, the pairs and the findings that the page knows.
 
-import { byId, element } from "./dom.js";
+import { byId } from "./dom.js";
 
 /**
- * A finding is `overlaid` if its images open with a box or an outline.
  * A gallery's picture has no `image`, since the page holds it. `mask` is a square of bytes.
- * @typedef {{large?: boolean, image?: string, detail?: string, mask?: string,
- *   text?: string}} Picture
- * @typedef {{id: string, rows: number[], scores: (number | null)[],
- *   boxes: Record<number, number[]>, overlaid: boolean}} Members
+ * `text` is an excerpt with marks, and `whole` has more of it.
+ * @typedef {{image?: string, detail?: string, mask?: string, text?: string,
+ *   whole?: string}} Picture
+ *
+ * A column of one value has that value for every entry.
+ * @typedef {(number | null)[]} Column
+ * @typedef {{rows: number[], partners: number[], exact: Column, similarity: Column}} Pairs
+ *
+ * A finding is `overlaid` if its images open with a box or an outline.
+ * @typedef {{id: string, title: string, rows: number[], scores: Column,
+ *   boxes: Record<number, number[]>, overlaid: boolean, pairs: Pairs}} Members
  */
 
 /**
- * Columns, as pages/audit/browser.py writes them. Classes and splits are indices; -1 is none.
+ * As pages/audit/browser.py writes it. Classes, splits and folders are indices; -1 is none.
  * @typedef {object} Data
+ * @property {string} key the same for every drawing of this run
  * @property {number} total
  * @property {string[]} classes
  * @property {string[]} splits
- * @property {number[]} row
- * @property {string[]} file
- * @property {number[]} label
- * @property {number[]} predicted
- * @property {number[]} split
- * @property {(number | null)[]} confidence
- * @property {(number | null)[]} suspicion
- * @property {(number | null)[]} width
- * @property {(number | null)[]} height
+ * @property {string[]} folders
+ * @property {number[] | null} rows null if all are listed
+ * @property {string[]} names
+ * @property {Record<string, Column>} columns
+ * @property {Pairs} pairs
  * @property {Members[]} findings
  * @property {Record<number, Picture>} pictures
  */
@@ -33,28 +36,72 @@ import { byId, element } from "./dom.js";
 /** @type {Data} */
 export const data = JSON.parse(byId("data", HTMLScriptElement).text);
 
-export const samples = data.row.map((row, index) => ({
-  row,
-  file: data.file[index],
-  label: data.label[index],
-  predicted: data.predicted[index],
-  split: data.splits[data.split[index]],
-  confidence: data.confidence[index],
-  suspicion: data.suspicion[index],
-  width: data.width[index],
-  height: data.height[index],
-  picture: /** @type {Picture | undefined} */ (data.pictures[row]),
-}));
+/**
+ * @param {Column} column
+ * @param {number} index
+ */
+function entry(column, index) {
+  return column[column.length === 1 ? 0 : index];
+}
 
-/** @typedef {(typeof samples)[number]} Sample */
+export const samples = data.names.map((name, index) => {
+  const value = (/** @type {string} */ key) => entry(data.columns[key], index);
+  const code = (/** @type {string} */ key) => value(key) ?? -1;
+  const row = data.rows?.[index] ?? index;
+  return {
+    row,
+    file: data.folders[code("folder")] + name,
+    label: code("label"),
+    predicted: code("predicted"),
+    suggested: code("suggested"),
+    /** As in predictions.csv. */
+    split: data.splits[code("split")],
+    /** As the user gave it. */
+    given: data.splits[code("given")],
+    /** Whether `featrace fix` drops it unasked. */
+    dropped: value("dropped") === 1,
+    confidence: value("confidence"),
+    suspicion: value("suspicion"),
+    width: value("width"),
+    height: value("height"),
+    x: value("x"),
+    y: value("y"),
+    picture: /** @type {Picture | undefined} */ (data.pictures[row]),
+  };
+});
+
+/**
+ * What is listed and reviewed: one sample, or one with its `partner`.
+ * @typedef {(typeof samples)[number]} Sample
+ * @typedef {{sample: Sample, partner?: Sample, exact?: boolean, similarity?: number | null}} Item
+ */
 
 export const sampleAt = new Map(samples.map((sample) => [sample.row, sample]));
 
-export const findings = data.findings.map(({ id, rows, scores, boxes, overlaid }) => ({
-  id,
-  overlaid,
-  boxes,
-  scores: new Map(rows.map((row, index) => [row, scores[index]])),
+/**
+ * @param {Pairs} pairs
+ * @returns {Item[]}
+ */
+function pairItems({ rows, partners, exact, similarity }) {
+  return rows.flatMap((row, index) => {
+    const [sample, partner] = [sampleAt.get(row), sampleAt.get(partners[index])];
+    const match = { exact: entry(exact, index) === 1, similarity: entry(similarity, index) };
+    return sample && partner ? { sample, partner, ...match } : [];
+  });
+}
+
+export const duplicatePairs = pairItems(data.pairs);
+
+/** For each row that has a duplicate, the closest. A leaked row's is in an earlier split. */
+export const partnerOf = new Map([
+  ...duplicatePairs.map((own) => /** @type {const} */ ([own.partner?.row, own.sample])),
+  ...duplicatePairs.map((own) => /** @type {const} */ ([own.sample.row, own.partner])),
+]);
+
+export const findings = data.findings.map(({ rows, scores, pairs, ...others }) => ({
+  ...others,
+  pairs: pairItems(pairs),
+  scores: new Map(rows.map((row, index) => [row, entry(scores, index)])),
 }));
 
 /** @typedef {(typeof findings)[number]} Finding */
@@ -69,35 +116,35 @@ export function isWrong(sample) {
   return sample.predicted >= 0 && sample.predicted !== sample.label;
 }
 
-/** @param {Sample} sample a text, or a row of a table */
-export function excerptOf(sample) {
-  if (!sample.picture?.text) return null;
-  const excerpt = element("span", "excerpt", sample.picture.text);
-  excerpt.dir = "auto";
-  return excerpt;
+/** @param {Sample} sample */
+export function findingsOf(sample) {
+  return findings.filter((own) => own.scores.has(sample.row));
+}
+
+/** @param {Item} item */
+export function sidesOf({ sample, partner }) {
+  return partner ? [sample, partner] : [sample];
+}
+
+const SPLIT_ORDER = ["train", "validation", "test"];
+
+/**
+ * The side that a decision is about at first. Across splits it is the earlier one, so that
+ * dropping it leaves the test split as it is.
+ * @param {Item} item
+ */
+export function targetOf({ sample, partner }) {
+  const earlier = partner && SPLIT_ORDER.indexOf(partner.given) < SPLIT_ORDER.indexOf(sample.given);
+  return earlier ? partner : sample;
 }
 
 /**
- * The image in its own proportions, with a box on the mark of each of those findings.
+ * The class that a sample would most likely be relabelled to, or -1.
  * @param {Sample} sample
- * @param {Finding[]} marked
+ * @param {Sample} [other] its partner
  */
-export function framed(sample, marked) {
-  if (!sample.picture?.image) return null;
-  const [width, height] = [sample.width ?? 1, sample.height ?? 1];
-  const image = element("img", "");
-  image.src = sample.picture.image;
-  image.alt = sample.file;
-  const frame = element("span", "frame", image);
-  frame.style.setProperty("--ratio", String(width / height));
-  for (const finding of marked) {
-    if (!(sample.row in finding.boxes)) continue;
-    const [left, top, right, bottom] = finding.boxes[sample.row];
-    const box = frame.appendChild(element("span", "box"));
-    box.style.left = `${100 * left / width}%`;
-    box.style.top = `${100 * top / height}%`;
-    box.style.width = `${100 * (right - left) / width}%`;
-    box.style.height = `${100 * (bottom - top) / height}%`;
-  }
-  return frame;
+export function proposalFor(sample, other) {
+  const onlyOther = data.classes.length === 2 ? 1 - sample.label : -1;
+  const candidates = [other?.label ?? -1, sample.suggested, sample.predicted, onlyOther];
+  return candidates.find((label) => label >= 0 && label !== sample.label) ?? -1;
 }

@@ -4,25 +4,37 @@ from typing import Any
 
 from featrace.reporting import verdict
 from featrace.reporting.bundle import bundle
-from featrace.reporting.figures import png
-from featrace.reporting.pages.audit import accuracy, plots
+from featrace.reporting.pages.audit import accuracy, plots, race_story, settings
 from featrace.reporting.pages.audit.album import Album
 from featrace.reporting.pages.audit.browser import browser_data
+from featrace.reporting.pages.audit.features import described_features
+from featrace.reporting.pages.audit.mitigations import dropped_columns, explanations
 from featrace.reporting.pages.audit.torchvision import TORCHVISION
 from featrace.reporting.samples import samples_context
 from featrace.runs.record import Run
 
-_SCRIPTS = ("dom", "samples", "csv", "outline", "viewer", "browser", "figures", "main")
+_SCRIPTS = (
+    *("dom", "csv", "samples", "decisions", "decisions_file", "originals", "outline", "pictures"),
+    *("tiles", "selection", "facts", "review", "viewer", "map_colours", "map_canvas", "map"),
+    *("browser", "place", "figures", "main"),
+)
 
 
 def context(run: Run) -> dict[str, Any]:
     album, samples = Album(run), run.tables.get("samples")
-    cues = [cue | _key_and_picture(run, index) for index, cue in enumerate(run["cues"])]
+    cues = described_features(run)
     taken = {own for finding in run["findings"] for own in finding["cues"]}
     return {
         "summary": run.summary,
         "say": verdict,
-        "folder": str(run.path or "the/run/folder"),
+        "folder": repr(settings.folder_of(run)),
+        "fix_command": settings.fix_command(run),
+        "used_settings": settings.used_settings(run),
+        "explained": explanations(run),
+        "dropped_columns": repr(dropped_columns(run)),
+        "story": race_story.story(run),
+        "removes_shortcuts": race_story.removes_shortcuts(run),
+        "n_mapped": int(album.samples["x"].notna().sum()),
         "album": album,
         "cues": cues,
         "other_cues": [cue for cue in cues if cue["id"] not in taken],
@@ -47,8 +59,3 @@ def _ties(run: Run) -> list[dict[str, Any]]:
         return []
     ranked = run.tables["metadata"].sort_values("tied", ascending=False, kind="stable")
     return list(ranked.to_dict("records"))
-
-
-def _key_and_picture(run: Run, index: int) -> dict[str, str | None]:
-    picture = run.arrays.get(f"cue{index}.picture")
-    return {"key": f"cue{index}", "picture": None if picture is None else png(picture)}

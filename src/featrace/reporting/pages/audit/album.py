@@ -10,7 +10,7 @@ from featrace.runs.excerpts import segments
 from featrace.runs.record import Run
 
 BOX = ["left", "top", "right", "bottom"]
-_PNG_SIGNATURE = b"\x89PNG"
+_SIGNATURES = {b"\x89PNG": "image/png", b"RIFF": "image/webp"}
 
 
 @dataclass(frozen=True)
@@ -32,8 +32,11 @@ class Tile:
 
 
 class Album:
+    """`samples` is the table `browser`, with what the manifest adds to it."""
+
     def __init__(self, run: Run) -> None:
-        self._samples, self._galleries = run.tables["browser"], run.tables["galleries"]
+        self.samples, self._galleries = _samples_of(run), run.tables["galleries"]
+        self.all_pairs = _pairs_of(run)
         members = run.tables["finding_samples"].dropna(subset=BOX)
         self._boxes = members[members["row"].isin(self._galleries["row"])]
         thumbnails = run.tables["thumbnails"]
@@ -47,6 +50,9 @@ class Album:
     def size(self) -> int:
         """The characters that the galleries' images take in the page."""
         return sum(len(self._images.get(row, b"")) for row in self.rows) * 4 // 3
+
+    def n_pairs(self, finding: str) -> int:
+        return int((self.all_pairs["finding"] == finding).sum())
 
     def galleries(self, section: str) -> list[tuple[str, list[Tile]]]:
         entries = self._galleries[self._galleries["section"] == section]
@@ -63,7 +69,7 @@ class Album:
         ]
 
     def _tile(self, row: int, section: str) -> Tile:
-        sample, image = self._samples.iloc[row], self._images.get(row)
+        sample, image = self.samples.iloc[row], self._images.get(row)
         size = sample[["width", "height"]].to_numpy(float)
         boxes = self._boxes[(self._boxes["finding"] == section) & (self._boxes["row"] == row)]
         box = None
@@ -74,7 +80,7 @@ class Album:
             row=int(row),
             file=sample["file"],
             label=sample["label"],
-            split=sample["split"],
+            split=sample["given_split"],
             predicted=sample["predicted"],
             uri=image_uri(image) if image else None,
             ratio=float(np.nan_to_num(size[0] / size[1], nan=1)),
@@ -83,5 +89,20 @@ class Album:
         )
 
 
+def _samples_of(run: Run) -> pd.DataFrame:
+    """A run need not have a map, suggested labels or a manifest."""
+    samples, manifest = run.tables["browser"], run.tables.get("manifest")
+    added = {"suggested": "", "x": np.nan, "y": np.nan, "given_split": samples["split"]}
+    added = {name: value for name, value in added.items() if name not in samples} | {"drop": False}
+    if manifest is not None:
+        added |= {name: manifest[name] for name in ("given_split", "drop")}
+    return samples.assign(**added)
+
+
+def _pairs_of(run: Run) -> pd.DataFrame:
+    none = pd.DataFrame({"finding": [], "row": [], "partner": [], "exact": [], "similarity": []})
+    return run.tables.get("pairs", none)
+
+
 def image_uri(image: bytes) -> str:
-    return data_uri(image, "image/png" if image.startswith(_PNG_SIGNATURE) else "image/jpeg")
+    return data_uri(image, _SIGNATURES.get(image[:4], "image/jpeg"))

@@ -9,11 +9,12 @@ from matplotlib.axes import Axes
 
 from featrace.reporting.figures import COLOURS, GREY, embed, legend_below, literal, panel
 from featrace.reporting.names import name_the_lines, set_title
+from featrace.reporting.pages.audit.race_story import removes_shortcuts
 from featrace.reporting.race import race_plot
-from featrace.reporting.verdict import accuracy_is_void
+from featrace.reporting.verdict import accuracy_is_void, group_in_words
 from featrace.runs.record import Run
 
-_SCORES = {"worst_group": "worst group", "without_cues": "without the shortcut"}
+_SCORES = {"worst_group": "worst group", "without_cues": "without the shortcuts"}
 _PERCENT_IN_HALF_AN_INTERVAL = 196
 
 
@@ -26,10 +27,12 @@ def races(run: Run) -> dict[str, str]:
         for colour, cue in zip(cycle(COLOURS[1:]), run["cues"], strict=False):
             own = race[(race["kind"] == "cue") & (race["feature"] == cue["name"])]
             width = 2.4 if cue["flagged"] else 1.1
-            lines.append((cue["in_words"], own, {"color": colour, "linewidth": width}))
+            lines.append(
+                (f"reliance on {cue['in_words']}", own, {"color": colour, "linewidth": width})
+            )
         signal, gap = (race[race["kind"] == kind] for kind in ("signal", "gap"))
         lines.append((_signal_label(run), signal, {"color": COLOURS[0], "linewidth": 2.4}))
-        lines.append(("training less held out", gap, {"color": GREY, "linestyle": "--"}))
+        lines.append(("training less held-out accuracy", gap, {"color": GREY, "linestyle": "--"}))
         lines = [line for line in lines if len(line[1])]
         if not lines:
             continue
@@ -46,11 +49,17 @@ def races(run: Run) -> dict[str, str]:
 
 def group_races(run: Run) -> dict[str, str]:
     """The weakest groups, as many as there are colours."""
-    held_out = run.race[(run.race["kind"] == "group") & (run.race["arm"] == "none")]
+    arms = {
+        arm: race.assign(feature=[group_in_words(own, run.summary) for own in race["feature"]])
+        for arm, race in _shown_arms(run).items()
+    }
+    if "none" not in arms:
+        return {}
+    held_out = arms["none"][arms["none"]["kind"] == "group"]
     final = held_out.sort_values("step").groupby("feature")["strength"].last()
     names = final.sort_values(kind="stable").index[: len(COLOURS)].tolist()
     panels = {}
-    for arm, race in _shown_arms(run).items():
+    for arm, race in arms.items():
         if not (race["kind"] == "group").any():
             continue
         axes = race_plot(
@@ -121,8 +130,7 @@ def _title(arm: str) -> str:
 
 
 def _signal_label(run: Run) -> str:
-    taken_out = any(cue["flagged"] and cue["reliance"] is not None for cue in run["cues"])
-    return "everything else" if taken_out else "accuracy above chance"
+    return "accuracy above chance" + ", without the shortcuts" * removes_shortcuts(run)
 
 
 def _on_one_scale(panels: dict[str, Axes]) -> dict[str, str]:
