@@ -82,8 +82,9 @@ class Feature:
         share, elsewhere = (marked[part].sum() / max(part.sum(), 1) for part in (own, ~own))
         others = np.unique(labels[~own]).tolist()
         rest = class_list(others, dataset) if len(others) == 1 else "the other classes"
-        counts = [_count(marked[labels == k], dataset.classes[k]) for k in issue.classes]
-        details = f"Found: {self.words}, in {joined(counts, _MOST_NAMED)}."
+        counts = [_count(marked[labels == k], quoted(dataset.classes[k])) for k in issue.classes]
+        against = _count(marked[~own], rest)
+        details = f"Found: {self.words}, in {joined(counts, _MOST_NAMED)}, against {against}."
         if self.may_be_subject:
             details += " The subject itself could look like this, so check the examples."
         galleries = {
@@ -138,4 +139,4 @@ def affected_classes(shares: Array, target: int) -> tuple[int, ...]:
 
 def _count(marked: Array, name: str) -> str:
     share = percent(marked.sum() / max(len(marked), 1))
-    return f"{share} of {quoted(name)} ({marked.sum():,} of {len(marked):,})"
+    return f"{share} of {name} ({marked.sum():,} of {len(marked):,})"

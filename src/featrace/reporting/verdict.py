@@ -12,13 +12,13 @@ Summary = Mapping[str, Any]
 _MOST_NAMED = 3
 _MEASURES = {
     "worst_group": "in the worst group",
-    "without_cues": "without the shortcuts",
+    "without_cues": "where the shortcuts do not hold",
     "validation": "in validation",
 }
 _COUNTER_EXAMPLES = re.compile(r"(^|: )exceptions( to cue(?=[ \dand]+$)|$)")
 _GROUP_VERDICTS = {"memorised": " The model only memorised it."}
 CERTAINTIES = {
-    "confirmed": "The data confirm it.",
+    "confirmed": "Confirmed in the data.",
     "likely": "Likely. Check the examples.",
     "undetermined": "Undetermined. It may be as it should be, which only you can tell.",
 }
@@ -153,7 +153,7 @@ def _accuracy(summary: Summary) -> str:
     text, grouped = f"Balanced validation accuracy is {value:.0%} ({interval}).", ""
     if summary["unavoidable_cues"]:
         return (
-            f"{text} Without the shortcut it is undetermined, since too few held-out "
+            f"{text} Where the shortcut does not hold it is undetermined, since too few held-out "
             f"{noun(summary)}s lack it."
         )
     if not summary["unwanted_cues"]:
@@ -161,7 +161,7 @@ def _accuracy(summary: Summary) -> str:
             grouped = f" On new groups and scenes, expect {span(summary['grouped_accuracy'])}."
         return text + grouped
     expected = span(summary["estimated_clean_accuracy"])
-    return f"{text} Without the shortcuts that were found, expect {expected}."
+    return f"{text} Where the shortcuts that were found do not hold, expect {expected}."
 
 
 def _groups(summary: Summary) -> Iterator[str]:

@@ -24,7 +24,7 @@ _MOST_OTHER_FEATURES = 6
 # A class is shown if it has at least this share of the affected samples of the class with most.
 _COMMON = 1 / 3
 # The first of each finding and of the wrong answers get a preview before any others do.
-_ON_A_PAGE, _FIRST_OF_EACH, _FIRST_TO_REVIEW = 24, 400, 1200
+_ON_A_PAGE, _FIRST_OF_EACH, _FIRST_TO_REVIEW = 24, 240, 1200
 _JUDGED = ("labels", "outliers")
 # The browser has at least so many excerpts, and up to so many if there are more to review.
 _EXCERPTS = (5000, 20_000)
@@ -68,24 +68,23 @@ def previews_table(
 
 
 def excerpts_table(audit: Audit, browser: pd.DataFrame, galleries: pd.DataFrame) -> pd.DataFrame:
-    """Of texts and rows: as each gallery shows them, and under the section "" for the browser.
+    """Of texts and rows: with each finding's marks, and without any under the section "".
 
     The section `WHOLE` has more of the first texts that their excerpts cut short.
     """
     modality, marks = audit.inputs.modality, {own.id: own.statement.marks for own in audit.findings}
     shown = galleries.melt("section", ["row", "partner"], value_name="sample")
-    shown = shown.loc[shown["sample"] != NO_PARTNER, ["section", "sample"]].drop_duplicates()
-    entries = [
-        (section, row, modality.excerpt(int(row), marks.get(section, ())))
-        for section, row in shown.to_numpy()
-    ]
+    shown = shown[shown["sample"] != NO_PARTNER]
+    wanted = list(zip(shown["section"], shown["sample"].tolist(), strict=True))
+    for own in (finding for finding in audit.findings if marks[finding.id]):
+        wanted += [(own.id, row) for row in _strongest(own, audit).tolist()]
     first = pd.unique(np.r_[shown["sample"], _to_review(audit)])
     rows = pd.unique(np.r_[first, _by_interest(audit, browser)])
-    rows = rows[: int(np.clip(len(first), *_EXCERPTS))].tolist()
-    marked = [(set(own.rows.tolist()), marks[own.id]) for own in audit.findings if marks[own.id]]
-    for row in rows:
-        own_marks = [mark for members, some in marked if row in members for mark in some]
-        entries.append(("", row, modality.excerpt(row, own_marks)))
+    wanted += [("", row) for row in rows[: int(np.clip(len(first), *_EXCERPTS))].tolist()]
+    entries = [
+        (section, row, modality.excerpt(row, marks.get(section, ())))
+        for section, row in dict.fromkeys(wanted)
+    ]
     cut = [row for section, row, text in entries if not section and "…" in text]
     for row in cut[:_MOST_WHOLE]:
         if isinstance(fields := modality.read(row), str | tuple):
@@ -106,12 +105,17 @@ def _to_review(audit: Audit) -> Array:
     return np.concatenate([ends[:0], *lists])[np.argsort(turns, kind="stable")].ravel()
 
 
+def _strongest(finding: Finding, audit: Audit) -> Array:
+    """The first that the sample browser lists."""
+    rows = finding.rows
+    order = np.lexsort([audit.inputs.places[rows], -np.abs(finding.issues[0].scores[rows])])
+    return np.asarray(rows[order[:_FIRST_OF_EACH]])
+
+
 def _by_interest(audit: Audit, browser: pd.DataFrame) -> Array:
     """Every row, with first those that a reader is likeliest to open."""
-    review, strongest = pd.unique(_to_review(audit)), []
-    for own in audit.findings:
-        order = np.argsort(-np.abs(own.issues[0].scores[own.rows]), kind="stable")
-        strongest.append(own.rows[order[:_FIRST_OF_EACH]])
+    review = pd.unique(_to_review(audit))
+    strongest = [_strongest(own, audit) for own in audit.findings]
     wrong = failures(browser).index
     lists = [
         review[:_FIRST_TO_REVIEW],

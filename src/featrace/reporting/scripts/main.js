@@ -63,6 +63,9 @@ onClick(".tile", openTile);
 onClick("[data-browse]", (button) => {
   reader.list({ filters: JSON.parse(button.dataset.browse ?? "{}"), region: [], page: 0 });
   document.getElementById("samples")?.scrollIntoView();
+  // On a phone the filters and the map would fill the screen.
+  const list = byId("list", HTMLElement);
+  if (list.getBoundingClientRect().top > innerHeight / 2) list.scrollIntoView();
   document.querySelector("select")?.focus({ preventScroll: true });
 });
 

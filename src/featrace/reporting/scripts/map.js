@@ -11,7 +11,7 @@ import { tileOf } from "./tiles.js";
 
 // Coordinates run from 0 to 10,000.
 const MAP_MARGIN = 1.06, LEAST_VIEW = 50;
-const FADED = "#e6e9ed";
+const FADED = "#dde1e7";
 // In pixels: how near the pointer must be to a point, and how far it must move to select.
 const POINTER_REACH = 10, DRAG_FROM = 5;
 const MOST_IN_LEGEND = 30;

@@ -17,17 +17,18 @@ export function canBeShown(sample) {
 
 /** @param {Sample} sample */
 export function plainText(sample) {
-  return sample.picture?.whole ?? sample.picture?.text?.replace(MARKS, "") ?? "";
+  return sample.picture?.whole ?? sample.picture?.text ?? "";
 }
 
 /**
  * A text, or a row of a table.
  * @param {Sample} sample
- * @param {{whole?: boolean, against?: Sample}} [options] the words that `against` lacks are marked
+ * @param {Finding | undefined} finding its words or columns are marked
+ * @param {{whole?: boolean, against?: Sample}} options the words that `against` lacks are marked
  */
-export function excerptOf(sample, { whole = false, against } = {}) {
+export function excerptOf(sample, finding, { whole = false, against }) {
   if (sample.picture?.text === undefined) return null;
-  const text = (whole && sample.picture.whole) || sample.picture.text;
+  const text = finding?.excerpts[sample.row] ?? (whole ? plainText(sample) : sample.picture.text);
   const parts = (against && differences(text.replace(MARKS, ""), sample, against)) ??
     text.split(MARKS).map((part, index) => index % 2 ? element("mark", "", part) : part);
   const excerpt = element("span", "excerpt", ...parts);

@@ -4,7 +4,7 @@ import { byId } from "./dom.js";
 
 /**
  * A gallery's picture has no `image`, since the page holds it. `mask` is a square of bytes.
- * `text` is an excerpt with marks, and `whole` has more of it.
+ * `text` is an excerpt, and `whole` has more of it.
  * @typedef {{image?: string, detail?: string, mask?: string, text?: string,
  *   whole?: string}} Picture
  *
@@ -12,9 +12,10 @@ import { byId } from "./dom.js";
  * @typedef {(number | null)[]} Column
  * @typedef {{rows: number[], partners: number[], exact: Column, similarity: Column}} Pairs
  *
- * A finding is `overlaid` if its images open with a box or an outline.
+ * A finding is `overlaid` if its images open with a box or an outline. Its `excerpts` have marks.
  * @typedef {{id: string, title: string, rows: number[], scores: Column,
- *   boxes: Record<number, number[]>, overlaid: boolean, pairs: Pairs}} Members
+ *   boxes: Record<number, number[]>, excerpts: Record<number, string>, overlaid: boolean,
+ *   pairs: Pairs}} Members
  */
 
 /**

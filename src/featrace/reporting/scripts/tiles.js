@@ -52,7 +52,7 @@ export function tileOf(sample, finding, beside) {
   const frame = framed(sample, finding ? [finding] : []);
   const split = beside ? ` · ${sample.given}` : "";
   tile.append(
-    frame ? element("span", "mat", frame) : excerptOf(sample, { against: beside }) ?? "",
+    frame ? element("span", "mat", frame) : excerptOf(sample, finding, { against: beside }) ?? "",
     element("span", "caption", classNamed(sample.label), split),
   );
   if (isWrong(sample)) {

@@ -174,7 +174,7 @@ export class Viewer extends EventTarget {
       frame?.append(outlineOf(sample.picture.mask));
     }
     frame?.classList.toggle("crisp", side <= CRISP_UP_TO);
-    const excerpt = excerptOf(sample, { whole: true, against: other });
+    const excerpt = excerptOf(sample, this.#finding, { whole: true, against: other });
     const stage = element("div", "stage", frame ?? excerpt ?? "This page has no copy of it.");
     const image = frame?.querySelector("img");
     image?.addEventListener("load", () => {

@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from featrace.arrays import Array
 from featrace.reporting.pages.audit.album import BOX, Album, image_uri
-from featrace.runs.excerpts import WHOLE
+from featrace.runs.excerpts import WHOLE, unmarked
 from featrace.runs.record import Run
 
 # The page stays under 25 MB. This leaves room for its figures and its text.
@@ -91,6 +91,8 @@ def _finding(
     own = members[members["finding"] == finding["id"]]
     boxed = own.dropna(subset=BOX)
     contents = [cue.get("content") for cue in run["cues"] if cue["id"] in finding["cues"]]
+    marked = run.tables.get("excerpts", pd.DataFrame(columns=["section", "row", "text"]))
+    marked = marked[marked["section"] == finding["id"]]
     return {
         "id": finding["id"],
         "title": finding["title"],
@@ -100,6 +102,7 @@ def _finding(
         "boxes": dict(
             zip(boxed["row"], boxed[BOX].round().astype(int).values.tolist(), strict=True)
         ),
+        "excerpts": {row: text for _, row, text in marked.values if unmarked(text) != text},
         "pairs": _pairs(pairs[pairs["finding"] == finding["id"]]),
     }
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 
@@ -46,6 +47,8 @@ def story(run: Run) -> list[str]:
     if signal is None:
         return []
     said = list(_without_a_mitigation(signal, features, removes_shortcuts(run)))
+    flat = [name for name, line in features.items() if line.learned is None]
+    said += _about_flat_lines([cue for cue in run["cues"] if cue["in_words"] in flat])
     mitigated, after = _lines(run, run["recommended"])
     if run["recommended"] != "none" and mitigated is not None:
         used = [own for own, line in features.items() if _kept(line) and own in after]
@@ -78,11 +81,7 @@ def _without_a_mitigation(signal: Line, features: dict[str, Line], removed: bool
     if signal.learned is None:
         yield f"The model never clearly learned {task}: {end}."
     elif signal.lost:
-        yield (
-            f"The model learned {task} by step {signal.learned:,}, and then lost it: the blue line "
-            f"peaks at {points(signal.peak)} at step {signal.peak_step:,}, and ends at "
-            f"{points(signal.last)}."
-        )
+        yield f"The model had begun to learn {task} by step {signal.learned:,}."
     else:
         yield f"The model learned {task} by step {signal.learned:,}: {end}."
     for name, line in features.items():
@@ -94,5 +93,16 @@ def _without_a_mitigation(signal: Line, features: dict[str, Line], removed: bool
             same = line.learned == signal.learned
             text += ", so neither is clearly first" if same else f", {order} the task"
         yield text + (", and gave that up later." if line.lost else ".")
-    if unused := [name for name, line in features.items() if line.learned is None]:
+    if signal.learned is not None and signal.lost:
+        yield (
+            f"It then lost what it had learned: after a peak of {points(signal.peak)} at step "
+            f"{signal.peak_step:,}, {end}."
+        )
+
+
+def _about_flat_lines(cues: list[dict[str, Any]]) -> Iterator[str]:
+    """A finding is measured more precisely than the race, and may see what the plot cannot."""
+    if slight := [cue["in_words"] for cue in cues if cue["used"] == "yes"]:
+        yield f"Its reliance on {joined(slight)} is too slight to time."
+    if unused := [cue["in_words"] for cue in cues if cue["flagged"] and cue["used"] != "yes"]:
         yield f"The plot shows no clear reliance on {joined(unused)}."
