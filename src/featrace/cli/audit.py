@@ -90,6 +90,15 @@ def command(
     word: Annotated[
         list[str] | None, _flag(_LEARNER, "TEXT", "One more word to name them with, as 'a ruler'.")
     ] = None,
+    attribute: Annotated[
+        list[str] | None,
+        _flag(
+            _LEARNER,
+            "A/B",
+            "A two-ended visual attribute of your own to test against the classes, such as "
+            "'with a ruler/without a ruler'.",
+        ),
+    ] = None,
     size: Annotated[
         int | None,
         _flag(_LEARNER, "N", "The input's side. Default: the model's own, or 16 to 64."),
@@ -187,6 +196,7 @@ def command(
             embeddings=embeddings,
             namer=namer,
             words=word or (),
+            attributes=attribute or (),
             size=size,
             scan_only=scan_only,
             measure_only=measure_only,

@@ -39,6 +39,7 @@ def audit(
     embeddings: Any = None,
     namer: PathLike | None = None,
     words: Sequence[str] = (),
+    attributes: Sequence[str] = (),
     size: int | None = None,
     scan_only: bool = False,
     measure_only: bool = False,
@@ -101,6 +102,8 @@ def audit(
         namer: The SigLIP or CLIP model that names spurious features, or "none". By default
             SigLIP base, which is fetched once there is one to name.
         words: More words that one may be named with, such as "a surgical marker".
+        attributes: Two-ended visual attributes of your own to test against the classes, such as
+            "with a ruler/without a ruler".
         size: The side in pixels of the learner's input. By default the backbone's or the model's
             own, or else the images' usual shorter side, up to 64.
         scan_only: Run the checks that need no model, and train nothing.
@@ -164,6 +167,7 @@ def audit(
         backbone=None if backbone is None else os.fspath(backbone),
         namer=None if namer is None else os.fspath(namer),
         words=_several(words),
+        attributes=_several(attributes),
         model=model,
         weights=weights,
         mean=mean,
