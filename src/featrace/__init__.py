@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from featrace.jobs.curve import curve as curve
     from featrace.jobs.demo import demo as demo
     from featrace.jobs.explore import explore as explore
+    from featrace.jobs.fix import fix as fix
+    from featrace.jobs.fix.fixed import FixedDataset as FixedDataset
     from featrace.jobs.forecast import forecast as forecast
     from featrace.jobs.forecast.estimators import EarlyStoppedClassifier as EarlyStoppedClassifier
     from featrace.jobs.forecast.estimators import EarlyStoppedRegressor as EarlyStoppedRegressor
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from featrace.jobs.simulate import simulate as simulate
     from featrace.jobs.sweep import sweep as sweep
     from featrace.reporting.redraw import report as report
+    from featrace.runs.findings import Finding as Finding
+    from featrace.runs.findings import Findings as Findings
     from featrace.runs.record import Run as Run
     from featrace.training.ids import with_ids as with_ids
     from featrace.training.order_parameters import q_penalty as q_penalty
@@ -25,6 +29,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "EarlyStoppedClassifier": "featrace.jobs.forecast.estimators",
     "EarlyStoppedRegressor": "featrace.jobs.forecast.estimators",
+    "Finding": "featrace.runs.findings",
+    "Findings": "featrace.runs.findings",
+    "FixedDataset": "featrace.jobs.fix.fixed",
     "InputError": "featrace.errors",
     "Run": "featrace.runs.record",
     "Tracker": "featrace.training.tracker",
@@ -32,6 +39,7 @@ _HOMES = {
     "curve": "featrace.jobs.curve",
     "demo": "featrace.jobs.demo",
     "explore": "featrace.jobs.explore",
+    "fix": "featrace.jobs.fix",
     "forecast": "featrace.jobs.forecast",
     "q_penalty": "featrace.training.order_parameters",
     "report": "featrace.reporting.redraw",

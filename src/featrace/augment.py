@@ -210,21 +210,47 @@ def for_text(
 
 
 def sampler(
-    run: Run | PathLike, files: Iterable[File], *, seed: int | None = None
+    run: Run | PathLike,
+    files: Iterable[File] | Any,
+    *,
+    remedy: str | None = None,
+    seed: int | None = None,
 ) -> WeightedRandomSampler:
     """Draws your training samples by an audit's weights, so that a shortcut no longer pays.
 
+    Weighing can also do harm, so the weights are those of the manifest: all 1, unless the audit
+    recommends "rebalance" or "refit". With equal weights it draws each sample once, as a shuffle
+    does, so the same training code serves every audit.
+
     Args:
-        run: An audit that found something to rebalance, or its folder.
-        files: The path of each sample, in your dataset's order. If the audit was given an array,
-            their rows in that array.
+        run: An audit, or its folder.
+        files: The path of each sample, in your dataset's order, or a dataset from `run.dataset`.
+            If the audit was given an array, their rows in that array.
+        remedy: "rebalance" or "refit" asks for any weights that the audit found, though it
+            recommends another mitigation or none. "none" asks for equal ones.
         seed: Seeds the draws. By default they come from torch's global generator.
     """
     run = run if isinstance(run, Run) else Run.load(run)
-    if "weights" not in run.tables or run.tables["weights"].empty:
-        raise InputError("This run has no weights: its audit found nothing to rebalance.")
-    weights = dict.fromkeys(run.tables["manifest"]["file"], 1.0)
-    weights |= zip(run.tables["weights"]["file"], run.tables["weights"]["weight"], strict=True)
-    own = weights_of(files, weights)
+    if run.kind != "audit":
+        raise InputError(f"This is a {run.kind} run, which has no weights. Give an audit's.")
+    if remedy not in (None, NONE, *_WEIGHED):
+        raise InputError(f"{remedy!r} has no weights. Choose {REBALANCE!r} or {REFIT!r}.")
+    files = list(getattr(files, "files", files))
+    if "manifest" in run.tables:
+        own = weights_of(files, _weights_by_name(run, remedy))
+    else:
+        # The first release saved no manifest, and weighed nothing.
+        own = [1.0] * len(files)
     generator = None if seed is None else Generator().manual_seed(seed)
-    return WeightedRandomSampler(own, len(own), generator=generator)
+    return WeightedRandomSampler(own, len(own), len(set(own)) > 1, generator)
+
+
+def _weights_by_name(run: Run, remedy: str | None) -> dict[str, float]:
+    manifest = run.tables["manifest"]
+    weights = dict.fromkeys(manifest["file"], 1.0)
+    table = manifest if remedy is None else run.tables.get("weights")
+    if table is not None and remedy != NONE:
+        # Training rows come first, and a test row may have the name of one.
+        firsts = table.drop_duplicates("file")
+        weights |= zip(firsts["file"], firsts["weight"], strict=True)
+    return weights

@@ -127,5 +127,16 @@ def test_the_sampler_draws_files_by_the_audits_weights():
     assert len(drawn) == 3000 and np.mean(drawn % 3 == 0) == pytest.approx(9 / 11, abs=0.03)
     with pytest.raises(InputError, match=r"did not see 'c/1\.png'"):
         augment.sampler(run, ["c/1.png"])
-    with pytest.raises(InputError, match="no weights"):
-        augment.sampler(RELEASED_RUN, files)
+
+
+def test_the_sampler_only_shuffles_unless_weighing_is_recommended_or_asked_for():
+    found = pd.DataFrame({"file": ["a.png", "b.png"], "weight": [1.0, 9.0]})
+    run = Run({"kind": "audit"}, {"weights": found, "manifest": found.assign(weight=1.0)})
+    nothing_found = Run({"kind": "audit"}, run.tables | {"weights": found[:0]})
+    files = ["a.png", "b.png"] * 500
+    for own in (run, nothing_found, RELEASED_RUN):
+        drawn = list(augment.sampler(own, files, seed=0))
+        assert drawn != sorted(drawn) == list(range(1000))
+    drawn = np.array(list(augment.sampler(run, files, remedy="rebalance", seed=0)))
+    assert np.mean(drawn % 2) == pytest.approx(0.9, abs=0.03)
+    assert len(set(augment.sampler(nothing_found, files, remedy="rebalance"))) == 1000

@@ -8,7 +8,7 @@ import pandas as pd
 
 from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
-from featrace.data.dataset import TRAIN, Dataset
+from featrace.data.dataset import TEST, VALIDATION, Dataset
 from featrace.data.duplicates import Duplicates, leaked_from
 from featrace.data.wording import counted
 from featrace.issues.issue import NEVER, Issue, Scale, Statement, scores_on, spread
@@ -41,7 +41,7 @@ class Repeats(Check):
                 "they are frames of a few videos, accuracy is inflated: name the video with "
                 "--split-by."
             )
-        issues = [*_under_two_labels(dataset, duplicates), *_repeated(dataset, duplicates)]
+        issues = [*_under_two_labels(dataset, duplicates), *_repeated(dataset, duplicates, notes)]
         # Blank samples repeat each other, and no label would be right for them.
         blank = [own.affected for own in context.issues if own.kind == "outliers"]
         issues = [one for one in issues if not any(own[one.affected].all() for own in blank)]
@@ -110,15 +110,26 @@ def _twins(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issue]:
     )
 
 
-def _repeated(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issue]:
+def _repeated(dataset: Dataset, duplicates: Duplicates, notes: list[str]) -> Iterator[Issue]:
     def again(sets: Array, keep: str | bool = "first") -> Array:
         """The rows whose set, split and class an earlier row has too."""
         kin = pd.DataFrame({"set": sets, "part": dataset.parts, "label": dataset.labels})
         return np.flatnonzero(kin.duplicated(keep=keep))
 
     repeats, exact = again(duplicates.sets), again(dataset.digests)
-    confirmed, share = len(again(duplicates.confirmed_sets)) > 0, len(repeats) / len(dataset)
-    if not confirmed and share <= _LIMITS.few_look_alikes:
+    tested, share = dataset.parts == TEST, len(repeats) / len(dataset)
+    confirmed, n_tested = not tested[again(duplicates.confirmed_sets)].all(), tested[repeats].sum()
+    n_doubtful, noun = len(repeats) - n_tested, dataset.noun
+    in_test = (
+        f"In the test split, which stays as it is, {counted(n_tested, noun)} "
+        f"{_verb('repeat', repeats[:n_tested])} another."
+    )
+    many = n_doubtful > _LIMITS.few_look_alikes * len(dataset)
+    # With a validation split of the user's own, the check of leaks says whether it is sound.
+    if not confirmed and (not many or len(dataset.rows_of(VALIDATION))):
+        said = [in_test] * bool(n_tested)
+        said += [f"{counted(n_doubtful, noun)} may repeat another of the same split."] * bool(many)
+        notes += [" ".join([*said, "See duplicates.csv."])] * bool(said)
         return
     match, similarity = duplicates.best_matches()
     rows, shown = again(duplicates.sets, keep=False), spread(repeats)
@@ -130,11 +141,12 @@ def _repeated(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issue]:
         details=(
             f"Exact duplicates: {len(exact):,}. Near-duplicates: {len(repeats) - len(exact):,}. "
             "The audit counts each set once, and keeps it on one side of its own split."
+            + (f" {in_test}" if n_tested else "")
         ),
         cost="A random split would put duplicates on both sides, and inflate the accuracy.",
         certainty="confirmed" if confirmed else "likely",
         step="split again",
-        action="When you split the data, keep together each cluster of duplicates.csv.",
+        action="Run `featrace fix`, or keep each cluster of duplicates.csv within one split.",
         extent=share,
         pairs=np.c_[shown, match[shown]],
     )
@@ -144,7 +156,6 @@ def _repeated(dataset: Dataset, duplicates: Duplicates) -> Iterator[Issue]:
         scores=scores_on(rows, len(dataset), similarity[rows]),
         evidence=statement,
         scale=Scale(_LIMITS.many_repeats, NEVER),
-        drop=exact[dataset.parts[exact] == TRAIN],
     )
 
 

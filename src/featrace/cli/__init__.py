@@ -18,7 +18,7 @@ simulate = typer.Typer(help="Run one of the two papers' models.", no_args_is_hel
 app.add_typer(simulate, name="simulate")
 
 for _group, _names in (
-    (app, ("demo", "audit", "forecast", "curve", "explore", "reproduce", "sweep", "report")),
+    (app, ("demo", "audit", "fix", "forecast", "curve", "explore", "reproduce", "sweep", "report")),
     (simulate, ("multiview", "teacher_student")),
 ):
     for _name in _names:

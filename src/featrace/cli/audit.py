@@ -66,6 +66,9 @@ def command(
     exclude: Annotated[
         list[str] | None, _flag(_DATA, "PATTERN", "Leave out files or folders, as 'aug_*'.")
     ] = None,
+    decisions: Annotated[
+        Path | None, _flag(_DATA, "CSV", "Samples to keep, drop or relabel; intended findings.")
+    ] = None,
     backbone: Annotated[
         str | None,
         _flag(
@@ -192,6 +195,7 @@ def command(
             file_column=file_column,
             split_column=split_column,
             exclude=exclude or (),
+            decisions=decisions,
             backbone=backbone,
             embeddings=embeddings,
             namer=namer,

@@ -15,7 +15,7 @@ _WRITTEN = {"out", "figures"}
 # These take a name, such as facebook/dinov2-small or module:function, as well as a path.
 _NAME_OR_PATH = {"model", "backbone", "augmentation", "cue", "labels_from", "groups"}
 # These are paths even where they are passed on as typed.
-_ALWAYS_PATHS = {"images", "test"}
+_ALWAYS_PATHS = {"images", "data", "test"}
 _SURELY_A_PATH = re.compile(
     r"(?P<script>.+\.py):[\w.]+|(\.{0,2}|~|[A-Za-z]:)[/\\][^:]*"
     r"|[^:]+\.(pt|pth|ckpt|onnx|safetensors|csv|parquet)"

@@ -60,7 +60,9 @@ def metadata_columns(dataset: Dataset) -> list[Column]:
 
 def group_columns(dataset: Dataset) -> list[str]:
     """Those whose name says that they tell one patient, video or the like from another."""
-    train, found = dataset.rows_of(TRAIN), []
+    train = dataset.rows_of(TRAIN)
+    # A fixed dataset keeps the groups that its first audit found.
+    found = [name for name in FOUND_GROUPS if name in dataset.metadata]
     for name in filter(may_group, map(str, dataset.metadata)):
         count = len(known := set(as_text(dataset.metadata[name])[train]) - {""})
         # A few groups are kinds of sample, such as day and night. One value is a placeholder.

@@ -1,6 +1,7 @@
 """Labelled images in memory, and what their files said about them."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pandas as pd
@@ -40,6 +41,8 @@ class ImageSet:
         and site tags. A column is numeric (NaN if absent) or text ("" if absent).
     together: (N,) text ids, or None. Images with one id, such as the crops of one photograph,
         must stay on one side of a split.
+    checksums: gives (N,) uint64, of the bytes that the images were read from.
+    scales: the values that became black and white, for each kind of image of over 8 bits.
     """
 
     pixels: Pixels
@@ -52,6 +55,8 @@ class ImageSet:
     headers: pd.DataFrame | None = None
     metadata: pd.DataFrame | None = None
     together: Array | None = None
+    checksums: Callable[[], Array] | None = None
+    scales: Mapping[str, tuple[float, float]] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.labels)

@@ -10,23 +10,27 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.data import metadata
-from featrace.data.dataset import PARTS, TEST, TRAIN, VALIDATION, Dataset
+from featrace.data import checksums, metadata
+from featrace.data.dataset import PARTS, Dataset
+from featrace.data.decisions import Decisions
 from featrace.data.embeddings import Embeddings
-from featrace.data.groups import UNGROUPED, read_groups
-from featrace.data.images import Reading, read_images, read_labels
-from featrace.data.images.layouts.frames import TABLE_SUFFIXES
+from featrace.data.images import read_images, read_labels
+from featrace.data.images.layouts.frames import TABLE_SUFFIXES, metadata_as_written
 from featrace.data.imageset import ImageSource, Skipped
 from featrace.data.records import Source, is_tabular
 from featrace.data.wording import listed
 from featrace.errors import InputError
 from featrace.evaluate import mitigations
+from featrace.modalities.added_columns import Added, with_added_columns
 from featrace.modalities.base import Modality
+from featrace.modalities.fixed_inputs import FixedFolder
 from featrace.modalities.given_embeddings import GivenEmbeddings, read_embeddings
 from featrace.modalities.guessed_order import check_guessed_order
-from featrace.modalities.images.images import dataset_of, images_of
+from featrace.modalities.images.images import Images, dataset_of, images_of
 from featrace.modalities.images.modality import Connect, ImageModality, size_to_hold
+from featrace.modalities.inventory import Inventory, relabelled, samples_of, text_files
 from featrace.modalities.settings import NO_BACKBONE, Settings
+from featrace.modalities.sources import Form, Origin, Sources, columns_named
 from featrace.modalities.tables.boosting import DROP
 from featrace.modalities.tables.modality import TableModality
 from featrace.modalities.tables.read import advice_on, read_table_of_features, table_of_features
@@ -38,37 +42,9 @@ from featrace.modalities.text.read import holds_text_files, read_texts
 _MOST_CELLS_OF_IDS = 5_000_000
 
 
-@dataclass(frozen=True, kw_only=True)
-class Sources:
-    """The arguments of `audit` that give the samples."""
-
-    images: Any
-    labels: Any
-    test: Any
-    groups: Any
-    metadata: Any
-    split_by: str | None
-    embeddings: Any
-    classes: Sequence[object] | None
-    reading: Reading
-    text_columns: Sequence[str] = ()
-
-    def described(self) -> dict[str, object]:
-        names = ("images", "test", "groups", "metadata", "split_by", "embeddings")
-        given = {name: getattr(self, name) for name in names}
-        return (
-            vars(self.reading)
-            | {"text_column": list(self.text_columns)}
-            | {
-                name: value if isinstance(value, str | os.PathLike | None) else "given in Python"
-                for name, value in given.items()
-            }
-        )
-
-
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """The rows are in their settled order. `places` has each one's place in the user's order.
+    """The rows are in their settled order. `places` has each one's row in the manifest.
 
     groups: the user's name for each row's group; test rows have "". layout: what was read.
     """
@@ -80,13 +56,18 @@ class Inputs:
     skipped: tuple[Skipped, ...]
     notes: tuple[str, ...]
     layout: str
+    inventory: Inventory
 
 
 @dataclass(frozen=True, eq=False)
 class _Read:
-    """In the user's order. `modality` is made for the order in which the audit wants the rows."""
+    """In the user's order. `modality` is made for the order in which the audit wants the rows.
+
+    That order may lack some rows, which decisions have dropped.
+    """
 
     dataset: Dataset
+    form: Form
     images: ImageSource | None = None
     features: Array | None = None
     notes: tuple[str, ...] = ()
@@ -95,9 +76,17 @@ class _Read:
 
 
 def read_inputs(
-    sources: Sources, settings: Settings, work: Path | None, connect: Connect | None
+    sources: Sources,
+    settings: Settings,
+    decisions: Decisions,
+    work: Path | None,
+    connect: Connect | None,
 ) -> Inputs:
     """Images that are too many for memory are mapped to a file under `work`."""
+    notes: list[str] = []
+    if fixed := FixedFolder.at(sources.images):
+        sources = fixed.completed(sources, settings)
+        decisions, notes = fixed.still_to_apply(decisions)
     if sources.embeddings is None:
         read = _read_samples(sources, settings, work)
     elif settings.backbone not in (None, NO_BACKBONE) or sources.text_columns:
@@ -106,27 +95,63 @@ def read_inputs(
     else:
         given = read_embeddings(sources.embeddings, sources.reading)
         read = _with_embeddings(sources, given, settings, work)
-    dataset, notes, groups = read.dataset, list(read.notes), None
-    if sources.metadata is not None:
-        dataset, more = metadata.with_table(dataset, sources.metadata)
-        notes += more
-    if sources.groups is not None:
-        dataset, groups, more = _with_groups(dataset, sources.groups)
-        notes += more
-    order, source = dataset.settled_order(), read.images
+    added, source = with_added_columns(read.dataset, sources, fixed), read.images
+    inventory = _inventory(read, added, sources, decisions)
+    dataset = relabelled(added.dataset, inventory.samples)
+    order = dataset.settled_order()
+    order = order[np.isin(order, inventory.audited)]
     embeddings = None if read.features is None else Embeddings(read.features[order])
     modality = read.modality(order) if read.modality else Modality(settings, embeddings)
     if source is not None:
-        modality = ImageModality(images_of(source, order), settings, embeddings, work, connect)
+        images = _images(source, order, len(dataset))
+        modality = ImageModality(images, settings, embeddings, work, connect)
     return Inputs(
         dataset=dataset.take(order),
         modality=modality,
-        places=order,
-        groups=None if groups is None else groups[order],
+        places=np.searchsorted(inventory.audited, order),
+        groups=None if added.groups is None else added.groups[order],
         skipped=source.skipped if source else (),
-        notes=tuple(notes),
+        notes=(*read.notes, *added.notes, *notes, *inventory.notes()),
         layout=source.layout if source else read.layout,
+        inventory=inventory,
     )
+
+
+def _inventory(read: _Read, added: Added, sources: Sources, decisions: Decisions) -> Inventory:
+    dataset, columns = added.dataset, added.written
+    origin = replace(Origin.of(sources, read.form), groups=added.groups_from)
+    sums = np.zeros(len(dataset), np.uint64)
+    if (source := read.images) is not None:
+        sets = [own for own in (source.train, source.validation, source.test) if own is not None]
+        sums = np.concatenate([own.checksums() for own in sets if own.checksums])
+        origin = replace(
+            origin, scales={k: scale for own in sets for k, scale in own.scales.items()}
+        )
+    elif read.form == "text files":
+        files = text_files(dataset, sources.images, sources.test, sources.reading.patterns)
+        sums = np.array([checksums.of_file(file) for file in files], np.uint64)
+    elif read.form == "embeddings":
+        columns = _metadata_as_written(read.dataset, sources).assign(**columns)
+    return Inventory(origin, samples_of(dataset, decisions.samples, sums, columns), decisions)
+
+
+def _metadata_as_written(dataset: Dataset, sources: Sources) -> pd.DataFrame:
+    """Of samples that a table labels, and that are known only by their embeddings."""
+    if sources.images is None or dataset.metadata.select_dtypes("number").columns.empty:
+        return dataset.metadata
+    with metadata_as_written():
+        rows = read_labels(sources.images, sources.reading, sources.classes)
+    return (
+        pd.DataFrame(rows.metadata).set_axis(rows.ids).loc[list(dataset.ids)].reset_index(drop=True)
+    )
+
+
+def _images(source: ImageSource, order: Array, count: int) -> Images:
+    if len(order) == count:
+        return images_of(source, order)
+    every = images_of(source, np.r_[order, np.setdiff1d(np.arange(count), order)])
+    headers = None if every.headers is None else every.headers.iloc[: len(order)]
+    return replace(every, small=every.small[: len(order)], headers=headers)
 
 
 def mitigation_names() -> tuple[str, ...]:
@@ -164,12 +189,12 @@ def _read_texts(sources: Sources, settings: Settings) -> _Read:
     def modality(order: Array) -> Modality:
         return TextModality(read.columns.iloc[order].reset_index(drop=True), settings)
 
-    return _Read(read.dataset, notes=read.notes, modality=modality, layout=layout)
+    form: Form = "texts" if fields else "text files"
+    return _Read(read.dataset, form, notes=read.notes, modality=modality, layout=layout)
 
 
 def _read_features(table: Source, sources: Sources, settings: Settings) -> _Read:
-    flags = [own for own in (sources.split_by, sources.groups) if isinstance(own, str)]
-    wanted = [*flags, *(name for own in flags for name in own.split(","))]
+    wanted = columns_named(sources.split_by, sources.groups)
     read, features = read_table_of_features(
         table, sources.test, sources.reading, sources.classes, wanted
     )
@@ -178,10 +203,11 @@ def _read_features(table: Source, sources: Sources, settings: Settings) -> _Read
     def modality(order: Array) -> Modality:
         # In place, column by column, since the matrix may fill much of the memory.
         for column in features.matrix.T:
-            column[:] = column[order]
-        return TableModality(read.columns, features, order, settings)
+            column[: len(order)] = column[order]
+        kept = replace(features, matrix=features.matrix[: len(order)])
+        return TableModality(read.columns, kept, order, settings)
 
-    return _Read(read.dataset, notes=read.notes, modality=modality, layout=layout)
+    return _Read(read.dataset, "features", notes=read.notes, modality=modality, layout=layout)
 
 
 def _about_labels(notes: Sequence[str]) -> str:
@@ -192,14 +218,16 @@ def _read_images(sources: Sources, settings: Settings, work: Path | None) -> _Re
     if sources.images is None:
         raise InputError("Give the images to audit, or --embeddings with their labels.")
     source = read_images(
-        sources.images if sources.labels is None else (sources.images, sources.labels),
+        sources.data,
         test=sources.test,
         size=size_to_hold(settings),
         classes=sources.classes,
         cache=work,
         reading=sources.reading,
     )
-    return _Read(metadata.with_sub_folders(dataset_of(source)), source, notes=source.notes)
+    return _Read(
+        metadata.with_sub_folders(dataset_of(source)), "images", source, notes=source.notes
+    )
 
 
 def _with_embeddings(
@@ -243,26 +271,4 @@ def _without_images(sources: Sources, table: Any, given: GivenEmbeddings) -> _Re
     parts = np.asarray(rows.splits, str)
     dataset = Dataset(rows.ids, rows.labels, rows.classes, parts, digests, digests, columns)
     order = np.concatenate([dataset.rows_of(part) for part in PARTS])
-    return _Read(dataset.take(order), features=features[order], notes=rows.notes)
-
-
-def _with_groups(dataset: Dataset, groups: Any) -> tuple[Dataset, Array, list[str]]:
-    """Each row's group, "" for test rows. Groups that are no column yet become one."""
-    rows, from_columns = dataset.rows_of(TRAIN, VALIDATION), _names_columns(groups, dataset)
-    if from_columns:
-        groups = metadata.groups_from_columns(dataset, os.fspath(groups))[rows]
-    names, notes = read_groups(groups, dataset.ids_of(rows).tolist())
-    names = np.concatenate([names, [""] * len(dataset.rows_of(TEST))]).astype(str)
-    if not from_columns and metadata.GROUP_COLUMN not in dataset.metadata:
-        column = pd.Series(np.where(names == UNGROUPED, "", names), dtype=object)
-        dataset = metadata.with_columns(dataset, column.to_frame(metadata.GROUP_COLUMN))
-    return dataset, names, notes
-
-
-def _names_columns(groups: Any, dataset: Dataset) -> bool:
-    """A name that is no file, and does not look like a mistyped one."""
-    if not isinstance(groups, str | os.PathLike) or os.path.isfile(groups):  # noqa: PTH113
-        return False
-    name = os.fspath(groups)
-    like_a_path = os.sep in name or name.lower().endswith(TABLE_SUFFIXES)
-    return name in dataset.metadata or not (like_a_path or dataset.metadata.columns.empty)
+    return _Read(dataset.take(order), "embeddings", features=features[order], notes=rows.notes)

@@ -10,7 +10,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -58,7 +58,7 @@ class RunFolder:
     def discard_work(self) -> None:
         shutil.rmtree(self._private / "work", ignore_errors=True)
 
-    def commit(self, files: Mapping[str, bytes]) -> None:
+    def commit(self, files: Mapping[str, bytes | Iterable[bytes]]) -> None:
         """Replace the run's files with `files`. Whatever else the user put here stays."""
         self._finish_commit()
         staging = self._private / "staging"
@@ -140,6 +140,12 @@ def read_file(folder: Path, name: str) -> bytes:
         return (folder / name).read_bytes()
 
 
+def place_of(folder: Path, name: str) -> Path:
+    """Where a file of the newest whole run lies, for one that is too large to read at once."""
+    ready = folder / _PRIVATE / "ready" / name
+    return ready if ready.exists() else folder / name
+
+
 def holds_run(folder: Path) -> bool:
     return any(_listed_files(place) is not None for place in (folder, folder / _PRIVATE / "ready"))
 
@@ -188,9 +194,9 @@ def _lock(path: Path) -> FileLock:
     return FileLock(path / _PRIVATE / "lock", thread_local=False)
 
 
-def _write_synced(path: Path, content: bytes) -> None:
+def _write_synced(path: Path, content: bytes | Iterable[bytes]) -> None:
     with path.open("wb") as file:
-        file.write(content)
+        file.writelines([content] if isinstance(content, bytes) else content)
         file.flush()
         os.fsync(file.fileno())
 

@@ -5,7 +5,7 @@ import json
 import os
 import platform
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module, metadata
@@ -19,6 +19,8 @@ import safetensors.numpy
 
 from featrace.arrays import Array
 from featrace.errors import InputError
+from featrace.runs.embeddings import EMBEDDINGS, HeldEmbeddings, SavedEmbeddings
+from featrace.runs.findings import Findings, findings_of
 from featrace.runs.folder import SUMMARY, PathLike, RunFolder, is_unfinished, read_file
 from featrace.runs.migration import migrated_summary, migrated_tables
 from featrace.runs.serialise import plain, safe_csv, strict_json
@@ -37,21 +39,94 @@ _PACKAGES = ("featrace", "numpy", "scipy", "scikit-learn", "pandas", "pillow", "
 
 @dataclass(eq=False, repr=False)
 class Run:
-    """A job's settings and findings (`summary`), its tidy tables and its arrays."""
+    """What a job found. Every job returns one, and `Run.load` opens a saved one.
+
+    Attributes:
+        summary: The settings and the results, as in summary.json. `run[key]` is short for it.
+        tables: The job's tidy tables by name, such as an audit's "manifest".
+        arrays: Pictures, maps and editors by name.
+        path: The folder that it was saved in, or None.
+    """
 
     summary: dict[str, Any]
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     arrays: dict[str, Array] = field(default_factory=dict)
     path: Path | None = None
+    _embeddings: HeldEmbeddings | SavedEmbeddings | None = None
+    # An audit's "data" and "test" if they were given in Python. They are not saved.
+    _given: dict[str, Any] = field(default_factory=dict)
 
     @property
     def kind(self) -> str:
+        """The job that made it, such as "audit"."""
         return str(self.summary["kind"])
 
     @property
     def race(self) -> pd.DataFrame:
         """Who was learned when: step, feature, kind, strength, arm, seed."""
         return self.tables["race"]
+
+    @property
+    def findings(self) -> Findings:
+        """An audit's findings as typed objects, the most severe first.
+
+        `run.findings.to_frame()` gives them as a DataFrame, and `run.findings[id]` one of them.
+        A run of any other job has none.
+        """
+        records = self["findings"] if self.kind == "audit" else ()
+        return findings_of(records, self.tables.get("finding_samples"))
+
+    @property
+    def embeddings(self) -> Array | None:
+        """An audit's features (samples, features), with a row for each row of the manifest.
+
+        After `Run.load` they are a read-only memory map of embeddings.npy. They are None if the
+        audit had none: for a table, for small images without a `backbone`, and with `scan_only`.
+        """
+        return None if self._embeddings is None else self._embeddings.read()
+
+    def dataset(
+        self,
+        split: str = "train",
+        *,
+        transform: Callable[[Any], Any] | None = None,
+        size: int | None = None,
+        decisions: Any = None,
+        data: Any = None,
+        test: Any = None,
+    ) -> Any:
+        """One split of an audit's data, as `featrace.fix` would write it, for a torch DataLoader.
+
+        Nothing is copied. Each item is `(sample, label)`, and the label indexes `classes`.
+
+        - An image is a float tensor (3, size, size) in 0..1, upright and squashed to a square.
+        - A text is a string, and a pair of texts a tuple of two.
+        - A table's row is a float tensor, whose entries `columns` names. Numbers and dates are
+          standardised by the training split, a missing one is 0, and categories are one-hot.
+        - A sample that is known only by its embedding is that, as a float tensor.
+
+        Args:
+            split: "train", "validation" or "test". If you gave no validation split, it is the
+                audit's own, which no duplicate or group crosses.
+            transform: Applied to each sample. An image reaches it as a PIL image, at its own
+                size unless `size` is given.
+            size: The side of an image in pixels. By default that of the audit's model.
+            decisions: A decisions file or DataFrame, as `featrace.fix` takes.
+            data: The audited data, if they have moved, or were given in Python to a run that was
+                then loaded from its folder.
+            test: Likewise for the audit's `test`.
+
+        Returns:
+            A `torch.utils.data.Dataset` that works in worker processes. It has the attributes
+            `classes`, `files`, `labels`, `weights`, and `rows`, its rows of the manifest.
+
+        Raises:
+            InputError: If the split is empty, or the data are gone or have changed. An image is
+                checked each time that it is read.
+        """
+        # Reading data is a higher layer.
+        door = import_module("featrace.jobs.fix.dataset").dataset_of
+        return door(self, split, transform, size, decisions, data, test)
 
     def __getitem__(self, key: str) -> Any:
         return self.summary[key]
@@ -94,6 +169,11 @@ def read_summary(path: PathLike) -> dict[str, Any]:
     return migrated_summary(summary) if summary["format_version"] < FORMAT_VERSION else summary
 
 
+def given_in_python(run: Run) -> Mapping[str, Any]:
+    """The "data" and "test" of an audit of this process, where they were no paths."""
+    return run._given
+
+
 def _folder_of(path: PathLike) -> Path:
     folder = Path(path).expanduser()
     return folder.parent if folder.name in (SUMMARY, REPORT) and folder.is_file() else folder
@@ -112,6 +192,8 @@ def new_run(
     findings: Mapping[str, object],
     tables: Mapping[str, pd.DataFrame] | None = None,
     arrays: Mapping[str, Array] | None = None,
+    embeddings: HeldEmbeddings | None = None,
+    given: Mapping[str, Any] | None = None,
 ) -> Run:
     """A run in the current format. `findings["notes"]` lists what the user should be told."""
     summary = {
@@ -125,20 +207,26 @@ def new_run(
     }
     all_tables = dict(tables or {})
     all_tables["race"] = _complete_race(all_tables.get("race"), seed)
-    return Run(plain(summary), all_tables, dict(arrays or {}))
+    return Run(plain(summary), all_tables, dict(arrays or {}), None, embeddings, dict(given or {}))
 
 
 def write_run(
     run: Run, folder: RunFolder, *, html: str | None = None, csv: tuple[str, ...] = ()
 ) -> None:
     """Save `run` all at once. The tables named in `csv` are also written as NAME.csv."""
-    files = {f"{name}.parquet": table.to_parquet(index=False) for name, table in run.tables.items()}
+    files: dict[str, bytes | Iterable[bytes]] = {}
+    files |= {
+        f"{name}.parquet": table.to_parquet(index=False) for name, table in run.tables.items()
+    }
     files |= {f"{name}.csv": safe_csv(run.tables[name]) for name in csv}
     if run.arrays:
         files[_ARRAYS] = _packed(run.arrays)
     if layer := {key: array for key, array in run.arrays.items() if key.startswith(LAST_LAYER)}:
         tensors = {key.partition(".")[2]: np.ascontiguousarray(layer[key]) for key in layer}
         files[f"{LAST_LAYER}.safetensors"] = safetensors.numpy.save(tensors)
+    # The user may have deleted this file for its size, and the rest can still be copied.
+    if run._embeddings is not None and run._embeddings.exists:
+        files[EMBEDDINGS] = run._embeddings.chunks()
     if html is not None:
         files[REPORT] = html.encode("utf-8", errors="backslashreplace")
     run.summary["files"] = sorted(files)
@@ -205,6 +293,8 @@ def _read_member(run: Run, folder: Path, name: str) -> None:
         if name.endswith(".parquet"):
             table = pd.read_parquet(io.BytesIO(read_file(folder, name)))
             run.tables[name.removesuffix(".parquet")] = table
+        elif name == EMBEDDINGS:
+            run._embeddings = SavedEmbeddings(folder)
         elif name == _ARRAYS:
             with np.load(io.BytesIO(read_file(folder, name)), allow_pickle=False) as archive:
                 run.arrays.update(archive)

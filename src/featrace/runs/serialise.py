@@ -15,6 +15,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 def plain(value: Any) -> Any:
     """`value` in JSON's own types. NaN and infinities become None."""
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {f.name: plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, Mapping):
@@ -25,8 +27,6 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, float):
         return value if math.isfinite(value) else None
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
     if value is None or isinstance(value, str | int):
         return value
     raise TypeError(f"a {type(value).__name__} cannot be stored in summary.json")
@@ -42,13 +42,19 @@ def safe_csv(table: pd.DataFrame) -> bytes:
     Excel reads UTF-8 only after a byte-order mark. ASCII needs none, and gets none, because
     Python's `csv` module would take the mark for a part of the first column's name.
     """
-
-    def defuse(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
-
-    safe = table.apply(lambda cells: cells if cells.dtype.kind in "biuf" else cells.map(defuse))
-    # The csv module quotes only the line breaks that its terminator has, so it is given both.
-    pieces = safe.rename(columns=defuse).to_csv(index=False, lineterminator="\r\n").split('"')
-    pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
-    text: str = '"'.join(pieces)
+    safe = table.apply(lambda cells: cells if cells.dtype.kind in "biuf" else cells.map(defused))
+    text = csv_text(safe.rename(columns=defused))
     return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
+
+
+def defused(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS) else cell
+
+
+def csv_text(table: pd.DataFrame, separator: str = ",", header: bool = True) -> str:
+    """The cells as they are, in lines that end in a line feed."""
+    # The csv module quotes only the line breaks that its terminator has, so it is given both.
+    text: str = table.to_csv(index=False, header=header, sep=separator, lineterminator="\r\n")
+    pieces = text.split('"')
+    pieces[::2] = [unquoted.replace("\r\n", "\n") for unquoted in pieces[::2]]
+    return '"'.join(pieces)

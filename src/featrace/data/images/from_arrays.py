@@ -87,7 +87,17 @@ def load_stack(stack: Stack, size: int, scales: dict[str, Scale], cache: Path | 
                 small = image if at_size else resized(Image.fromarray(image), size)
                 pixels[index] = small.transpose(2, 0, 1)
             advance(1)
-    return Part(pixels, stack.labels, stack.files, fingerprints, reader, not at_size, notes=notes)
+    return Part(
+        pixels,
+        stack.labels,
+        stack.files,
+        fingerprints,
+        reader,
+        resized=not at_size,
+        checksums=reader.checksums,
+        scales={"array": (scale.black, scale.white)} if scale else {},
+        notes=notes,
+    )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,6 +113,9 @@ class _ArrayReader:
     def key(self, row: int) -> str:
         image = self._whole(row)
         return hashlib.sha256(repr(image.shape).encode() + image.tobytes()).hexdigest()
+
+    def checksums(self) -> Array:
+        return np.array([fingerprint(self.images[row]) for row in self.rows], np.uint64)
 
     def _whole(self, row: int) -> Pixels:
         image: Pixels = self.images[self.rows[row]]

@@ -12,7 +12,8 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from featrace.arrays import Pixels
+from featrace.arrays import Array, Pixels
+from featrace.data import checksums
 from featrace.data.images import store
 from featrace.data.images.content import Held, Picture, read_content, size_of
 from featrace.data.images.decode import Decoded, decode, shorter_side
@@ -90,12 +91,15 @@ def load_files(
             pixels[row] = image.transpose(2, 0, 1)
     together = [listing.together[index] for index in kept]
     from_files = not all(picture.raw for picture in pictures)
+    reader = _FileReader(files, pictures, dict(scales))
     return Part(
         pixels=pixels[: len(kept)],
         labels=[listing.labels[index] for index in kept],
         files=files,
         fingerprints=np.array(fingerprints, np.uint64),
-        reader=_FileReader(files, pictures, dict(scales)),
+        reader=reader,
+        checksums=reader.checksums,
+        scales={kind: (scale.black, scale.white) for kind, scale in scales.items()},
         resized=any((header.width, header.height) != (size, size) for header in headers),
         headers=pd.DataFrame(headers, columns=Header._fields) if from_files else None,
         metadata=_metadata(listing.metadata, files, tags),
@@ -103,6 +107,13 @@ def load_files(
         skipped=skipped,
         notes=notes,
     )
+
+
+def checksum_of_picture(of_file: int, picture: Picture) -> int:
+    """A crop has also changed if its box has moved."""
+    if picture.region is None:
+        return of_file
+    return checksums.of_bytes(repr((of_file, picture.region)).encode())
 
 
 def _metadata(
@@ -136,6 +147,16 @@ class _FileReader:
             self._bytes(row)
         settings = repr((sorted(self.scales.items()), self.pictures[row].region))
         return hashlib.sha256(self._digests[row] + settings.encode()).hexdigest()
+
+    def checksums(self) -> Array:
+        found = np.empty(len(self.pictures), np.uint64)
+        for row, picture in enumerate(self.pictures):
+            if picture.region and row and picture.content == self.pictures[row - 1].content:
+                self._digests.setdefault(row, self._digests[row - 1])
+            elif row not in self._digests:
+                self._bytes(row)
+            found[row] = checksum_of_picture(checksums.checksum(self._digests[row]), picture)
+        return found
 
     def _bytes(self, row: int) -> bytes:
         try:

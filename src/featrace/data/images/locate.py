@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from featrace.data.fixed_layout import DESCRIPTION
 from featrace.data.images.archives import cifar_batches, cifar_files, cifar_stacks, npz_stacks
 from featrace.data.images.classes import (
     NO_LABEL,
@@ -22,6 +23,7 @@ from featrace.data.images.from_arrays import Stack, stack_of
 from featrace.data.images.layouts.boxes.yolo import SETTINGS_SUFFIXES, read_settings
 from featrace.data.images.layouts.catalogue import Catalogue
 from featrace.data.images.layouts.decide import decide
+from featrace.data.images.layouts.fixed import catalogue_of_fixed
 from featrace.data.images.layouts.follow import follow
 from featrace.data.images.layouts.frames import LIST_SUFFIXES, TABLE_SUFFIXES, load_frame
 from featrace.data.images.layouts.survey import Survey
@@ -159,6 +161,8 @@ def _of_table(path: Path, reading: Reading, spool: Spool) -> Catalogue:
 
 
 def _of_tree(tree: Tree, reading: Reading) -> Catalogue | dict[str, Stack]:
+    if DESCRIPTION in tree.others and tree.images and not (reading.pattern or reading.labels_from):
+        return catalogue_of_fixed(tree)
     if batches := cifar_batches(tree):
         return cifar_stacks(tree.source, batches)
     if has_only_figures(tree) and reading.table is None and (embedded := image_files(tree)):

@@ -1,5 +1,6 @@
 """One split's images, decoded, with their labels still as names."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -18,6 +19,8 @@ class Part:
     fingerprints: Array
     reader: ImageReader
     resized: bool
+    checksums: Callable[[], Array]
+    scales: Mapping[str, tuple[float, float]]
     headers: pd.DataFrame | None = None
     metadata: pd.DataFrame | None = None
     together: Array | None = None

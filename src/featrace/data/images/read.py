@@ -61,7 +61,7 @@ def read_images(
             bound = f"at least {store.SIZES[0]}"
         raise InputError(f"The size must be {bound} px, not {size}. Give another --size.")
     folder = None if cache is None else Path(cache)
-    located = _locate_all(source, test, classes, reading or Reading(), folder)
+    located = locate_all(source, test, classes, reading or Reading(), folder)
     pending, notes = located.parts, located.notes
     first = pending.pop("train")
     folders = [class_name(name) for name in first.folders] if isinstance(first, Listing) else []
@@ -114,9 +114,10 @@ def read_images(
     return ImageSource(**sets, skipped=skipped, notes=tuple(dict.fromkeys(notes)), layout=layout)
 
 
-def _locate_all(
+def locate_all(
     source: Any, test: Any, classes: Sequence[object] | None, reading: Reading, cache: Path | None
 ) -> Located:
+    """The images of each split and their labels. None is decoded."""
     splits = SPLITS if test is None else ("train", "validation")
     located = locate(source, splits, classes, reading, cache)
     if test is not None:
@@ -259,6 +260,8 @@ def _image_set(part: Part, classes: tuple[str, ...]) -> ImageSet:
         part.headers,
         part.metadata,
         part.together,
+        part.checksums,
+        part.scales,
     )
 
 

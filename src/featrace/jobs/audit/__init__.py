@@ -6,14 +6,16 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
+from featrace.data.decisions import read_decisions
 from featrace.data.images import Reading
 from featrace.jobs.audit.checking import users_checks
 from featrace.jobs.audit.gate import Gate
 from featrace.jobs.audit.runner import run_audit
 from featrace.jobs.audit.save import CSV_TABLES, to_run
 from featrace.jobs.publish import publish
-from featrace.modalities.inputs import Sources, read_inputs
-from featrace.modalities.settings import Plugins, Settings
+from featrace.modalities.inputs import read_inputs
+from featrace.modalities.settings import Plugins, Settings, describe
+from featrace.modalities.sources import Sources
 from featrace.runs.folder import PathLike, claim
 from featrace.runs.record import Run
 
@@ -35,6 +37,7 @@ def audit(
     file_column: str | None = None,
     split_column: str | None = None,
     exclude: Sequence[str] = (),
+    decisions: Any = None,
     backbone: PathLike | None = None,
     embeddings: Any = None,
     namer: PathLike | None = None,
@@ -75,6 +78,7 @@ def audit(
     Args:
         images: A folder, a table of labels, an archive, a dataset object or an array of images.
             Or texts, in a table or in class folders; or a table of features, with `label_column`.
+            A folder that `fix` wrote needs no other argument.
         labels: One label for each image, if `images` is an array or there are only `embeddings`.
         test: More images, in any form that `images` takes or as a pair (images, labels). They are
             only ever scored: nothing is found, tuned or chosen on them.
@@ -95,6 +99,9 @@ def audit(
         split_column: The table's column of splits. "fold:0=test,1=val" says what its values mean,
             and "none" ignores it.
         exclude: Patterns of files and folders to leave out, such as "aug_*".
+        decisions: A decisions file, as the report saves it, or a DataFrame like one. The audit
+            leaves out what it drops and uses its labels, the manifest keeps what it keeps, and
+            a finding that it calls intended does not fail the gate.
         backbone: A Hugging Face or timm name, a folder, or "none". By default DINOv2 small,
             or for texts all-MiniLM-L6-v2.
         embeddings: Your own features in place of a backbone's: an array (samples, features), or a
@@ -135,7 +142,8 @@ def audit(
         overwrite: Replace the run in `out`.
 
     Returns:
-        The run. Its summary has the findings, and its tables the samples behind them.
+        The run, with its `findings`, its `embeddings`, and a `dataset` for each split. Its
+        tables have the samples behind the findings.
 
     Raises:
         InputError: If the data or a setting cannot be used. The message names the way out.
@@ -182,18 +190,20 @@ def audit(
         device=device,
         seed=seed,
     )
-    gate = Gate.asked_for(fail_on, _several(accept), allow_incomplete, baseline)
+    decided = read_decisions(decisions)
+    accepted = (*_several(accept), *decided.intended)
+    gate = Gate.asked_for(fail_on, accepted, allow_incomplete, baseline)
     own_checks = users_checks(checks)
     with claim(out, overwrite) as folder:
         connect = None if scheduler is None else partial(_connected, scheduler)
-        inputs = read_inputs(sources, settings, folder.work if folder else None, connect)
-        result = run_audit(inputs, split_by, own_checks)
-        described = sources.described() | settings.described()
+        inputs = read_inputs(sources, settings, decided, folder.work if folder else None, connect)
+        result = run_audit(inputs, inputs.inventory.origin.split_by, own_checks)
+        described = sources.described() | settings.described() | {"decisions": describe(decisions)}
         described["size"], described["checks"] = (
             inputs.modality.facts().size,
             [c.name for c in own_checks],
         )
-        run = to_run(result, described, gate)
+        run = to_run(result, described, gate, sources, folder.path if folder else None)
         publish(run, folder, csv=tuple(name for name in CSV_TABLES if name in run.tables))
         if folder is not None:
             folder.discard_work()

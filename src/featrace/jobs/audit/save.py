@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,9 +17,12 @@ from featrace.jobs.audit.galleries import (
     previews_table,
 )
 from featrace.jobs.audit.gate import Gate
+from featrace.jobs.audit.manifest import tables_for_fix
 from featrace.jobs.audit.runner import Audit
 from featrace.jobs.audit.summary import summary_of
 from featrace.jobs.audit.tables import tables_of
+from featrace.modalities.sources import IN_PYTHON, Sources, absolute, is_path
+from featrace.runs.embeddings import HeldEmbeddings
 from featrace.runs.record import LAST_LAYER, Run, new_run
 
 # These tables are also written as CSV.
@@ -40,20 +44,33 @@ _POINTING = ("finding_samples", "galleries", "thumbnails", "excerpts")
 _UNTELLING = {"data", "dataset", "images", "img", "labels", "metadata", "train", "training", "val"}
 
 
-def to_run(audit: Audit, settings: dict[str, object], gate: Gate) -> Run:
+def to_run(
+    audit: Audit, settings: dict[str, object], gate: Gate, sources: Sources, out: Path | None
+) -> Run:
     tables = tables_of(audit)
+    tables |= tables_for_fix(audit, tables["manifest"])
     tables["browser"] = browser = browser_table(audit, tables.get("samples"))
     tables["galleries"] = galleries = galleries_table(audit, browser)
     tables["thumbnails"] = previews_table(audit, browser, galleries, tables["finding_samples"])
     if audit.inputs.modality.has_excerpts:
         tables["excerpts"] = excerpts_table(audit, browser, galleries)
+    inventory, places = audit.inputs.inventory, audit.inputs.places
+    keys = [own.key for own in inventory.decisions.samples]
+    tables["decisions"] = pd.DataFrame(keys, columns=["file", "decision", "label"], dtype=str)
+    for_fix = {
+        "source": replace(inventory.origin, run=absolute(out) if out else None),
+        "intended": inventory.decisions.intended,
+    }
+    own, given = audit.inputs.modality.embeddings, {"data": sources.data, "test": sources.test}
     return new_run(
         "audit",
         settings=settings,
         seed=audit.inputs.modality.settings.seed,
-        findings=vars(gate.judged(summary_of(audit, _name_of(settings)))),
-        tables=_in_the_users_order(tables, audit.inputs.places),
+        findings=vars(gate.judged(summary_of(audit, _name_of(settings)))) | for_fix,
+        tables=_in_the_users_order(tables, places),
         arrays=_arrays(audit),
+        embeddings=None if own is None else HeldEmbeddings(own.matrix, np.argsort(places)),
+        given={role: data for role, data in given.items() if not is_path(data)},
     )
 
 
@@ -88,7 +105,7 @@ def _arrays(audit: Audit) -> dict[str, Array]:
 def _name_of(settings: Mapping[str, object]) -> str:
     """What to call the dataset: the end of its path, or "" if it has none."""
     source = settings["images"] or settings["embeddings"]
-    if not isinstance(source, str | os.PathLike) or source == "given in Python":
+    if not isinstance(source, str | os.PathLike) or source == IN_PYTHON:
         return ""
     path = Path(source).expanduser()
     if not path.exists():

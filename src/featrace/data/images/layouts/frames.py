@@ -1,7 +1,9 @@
 """A table of labels as two frames: every cell as text, and the numbers as numbers."""
 
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -24,6 +26,18 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".xlsx", ".parquet", ".j
 LIST_SUFFIXES = (".txt", ".lst", ".list", ".json", ".mat")
 LIST_SEPARATOR = "|"
 
+_as_written = ContextVar("as_written", default=False)
+
+
+@contextmanager
+def metadata_as_written() -> Iterator[None]:
+    """Every table that is read meanwhile gives its metadata as text, so that it can be copied."""
+    token = _as_written.set(True)
+    try:
+        yield
+    finally:
+        _as_written.reset(token)
+
 
 @dataclass
 class Frame:
@@ -39,8 +53,12 @@ class Frame:
     nested: Sequence[str] = ()
 
     def metadata(self, taken: Iterable[str]) -> pd.DataFrame:
-        """The columns that are not `taken`, each as numbers if it holds nothing else."""
+        """The columns that are not `taken`."""
         rest = self.text.drop(columns=[*taken, "Unnamed: 0"], errors="ignore")
+        return rest if _as_written.get() else self.with_numbers(rest)
+
+    def with_numbers(self, rest: pd.DataFrame) -> pd.DataFrame:
+        """Some columns of `text`, each as numbers if it holds nothing else."""
         if not rest.empty and (typed := self.typed()).shape == self.text.shape:
             for name in rest.columns.intersection(typed.select_dtypes("number").columns):
                 rest[name] = typed[name].to_numpy()

@@ -18,7 +18,8 @@ def with_images(frame: Frame) -> pd.DataFrame | None:
     for name, cells in frame.text.items():
         if len(cells) and _PIXELS.fullmatch(cells.iloc[0]):
             images = [_image(frame.name, row, cell) for row, cell in enumerate(cells, start=1)]
-            return frame.metadata([str(name)]).assign(**{str(name): images})
+            rest = frame.text.drop(columns=[name, "Unnamed: 0"], errors="ignore")
+            return frame.with_numbers(rest).assign(**{str(name): images})
     return None
 
 

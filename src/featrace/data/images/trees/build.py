@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from featrace.data.fixed_layout import DESCRIPTION
 from featrace.data.images.content import Spool
 from featrace.data.images.store import check_count
 from featrace.data.images.trees.folder import add_folder
@@ -26,12 +27,13 @@ _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, EOFError, zlib.error, lzma.LZMA
 
 
 def tree_of_folder(folder: Path, spool: Spool, exclude: Sequence[str]) -> Tree:
-    """The files of `folder`, less those of any run that was saved there."""
+    """The files of `folder`, less those of any run or fixed dataset that was saved there."""
     tree = Tree(folder, spool)
     add_folder(tree, folder)
     for name in list(tree.others):
         run = folder_of(name)
-        if run and base_of(name) == "summary.json" and f"{run}/report.html" in tree.others:
+        is_run = base_of(name) == "summary.json" and f"{run}/report.html" in tree.others
+        if run and (is_run or base_of(name) == DESCRIPTION):
             tree.forget(run)
     tree.exclude(exclude)
     return tree
