@@ -66,6 +66,9 @@ def command(
     exclude: Annotated[
         list[str] | None, _flag(_DATA, "PATTERN", "Leave out files or folders, as 'aug_*'.")
     ] = None,
+    decisions: Annotated[
+        Path | None, _flag(_DATA, "CSV", "Samples to keep, drop or relabel; intended findings.")
+    ] = None,
     backbone: Annotated[
         str | None,
         _flag(
@@ -89,6 +92,15 @@ def command(
     ] = None,
     word: Annotated[
         list[str] | None, _flag(_LEARNER, "TEXT", "One more word to name them with, as 'a ruler'.")
+    ] = None,
+    attribute: Annotated[
+        list[str] | None,
+        _flag(
+            _LEARNER,
+            "A/B",
+            "A two-ended visual attribute of your own to test against the classes, such as "
+            "'with a ruler/without a ruler'.",
+        ),
     ] = None,
     size: Annotated[
         int | None,
@@ -183,10 +195,12 @@ def command(
             file_column=file_column,
             split_column=split_column,
             exclude=exclude or (),
+            decisions=decisions,
             backbone=backbone,
             embeddings=embeddings,
             namer=namer,
             words=word or (),
+            attributes=attribute or (),
             size=size,
             scan_only=scan_only,
             measure_only=measure_only,
