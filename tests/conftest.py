@@ -64,6 +64,16 @@ def own_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def small_maps():
+    """t-SNE on every sample would add half a second to each of the suite's many small audits."""
+    from featrace.jobs.audit import layout
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(layout, "LIMITS", layout.Limits(fitted=(30, 30)))
+        yield
+
+
 @pytest.fixture(scope="session")
 def tiny_backbone(tmp_path_factory):
     """The folder of a random DINOv2 for 56 px images, with 8 x 8 patches of 32 features."""

@@ -2,13 +2,12 @@
 
 import io
 import json
-import shutil
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from browsing import downloaded, exported, opened
 from PIL import Image
 from scenes import scenes
 
@@ -36,31 +35,6 @@ def run(tmp_path_factory):
     return featrace.audit(folder, epochs=4, remedies=["none"], out=out)
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    from playwright.sync_api import sync_playwright
-
-    executable = shutil.which("chromium") or shutil.which("chromium-browser")
-    if executable is None:
-        pytest.skip("needs Chromium on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
-
-
-@contextmanager
-def opened(chromium, path, **options):
-    """Fails on any message in the console, and on any request but for the page itself."""
-    page, problems = chromium.new_page(**options), []
-    page.on("pageerror", lambda error: problems.append(error))
-    page.on("console", lambda message: problems.append(message.text))
-    own = (path.as_uri(), "data:", "blob:")
-    page.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
-    page.goto(path.as_uri())
-    yield page
-    page.close()
-    assert not problems
-
-
 @pytest.fixture
 def page(chromium, run):
     with opened(chromium, run.path / "report.html") as own:
@@ -71,16 +45,6 @@ def redrawn(run, tmp_path, **tables):
     path = tmp_path / "report.html"
     path.write_text(render_html(featrace.Run(run.summary, run.tables | tables, run.arrays)))
     return path
-
-
-def downloaded(page, button):
-    with page.expect_download() as download:
-        button.click()
-    return Path(download.value.path()).read_bytes()
-
-
-def exported(page):
-    return pd.read_csv(io.BytesIO(downloaded(page, page.locator("#export"))))
 
 
 @pytest.mark.parametrize("width", [1280, 375])
@@ -99,8 +63,10 @@ def test_two_clicks_enlarge_a_carrier_with_a_box_on_its_mark(page):
     page.get_by_text("See the evidence").first.click()
     tile = page.locator(".evidence .tile").first
     tile.click()
-    facts = page.inner_text("#viewer-facts")
-    assert tile.get_attribute("title") in facts and CLASSES[2] in facts and "64 x 32 px" in facts
+    facts = page.inner_text("#viewer .facts")
+    assert (
+        tile.get_attribute("title") in facts and CLASSES[2] in facts and "64 \u00d7 32 px" in facts
+    )
     frame, box = (page.locator(f"#viewer .{part}").bounding_box() for part in ("frame", "box"))
     assert frame["width"] > 500 and frame["width"] == pytest.approx(2 * frame["height"], abs=2)
     left, top = ((box[axis] - frame[axis]) * 64 / frame["width"] for axis in "xy")
@@ -117,7 +83,7 @@ def test_the_keyboard_opens_steps_and_closes(page):
     page.keyboard.press("Enter")
     for key, place in (("ArrowRight", 2), ("ArrowLeft", 1), ("ArrowLeft", 0)):
         page.keyboard.press(key)
-        assert tiles.nth(place).get_attribute("title") in page.inner_text("#viewer-facts")
+        assert tiles.nth(place).get_attribute("title") in page.inner_text("#viewer .facts")
     page.keyboard.press("Escape")
     assert not page.locator("#viewer").is_visible()
     assert tiles.nth(1).evaluate("tile => tile === document.activeElement")
@@ -128,7 +94,7 @@ def test_filters_select_what_the_tables_say_and_export_it_safely(page, run):
     wrong = answers[(answers["label"] == "=1+1") & (answers["predicted"] != answers["label"])]
     page.select_option("[name=label]", label="=1+1")
     assert page.inner_text("#status").startswith("70 of 210")
-    page.select_option("[name=split]", "held out")
+    page.select_option("[name=split]", "held_out")
     assert len(exported(page)) == (answers["label"] == "=1+1").sum()
     page.select_option("[name=answer]", "right")
     table = exported(page)
@@ -191,19 +157,19 @@ def test_pairs_and_the_subjects_mask_are_drawn(chromium, run, tmp_path):
         assert page.locator(".pair .tile img").count() == 2
         page.locator(".pair .tile").first.click()
         page.check("#viewer-overlay")
-        canvas = page.locator("#viewer canvas")
+        canvas = page.locator("#viewer canvas").first
         row = canvas.evaluate("c => [...c.getContext('2d').getImageData(0, 9, c.width, 1).data]")
         line = np.flatnonzero(row[3::4]) / len(row[3::4])
         assert canvas.is_visible() and len(line) and np.abs(line - 0.5).max() < 0.03
 
 
 def test_a_page_that_is_full_says_that_it_shows_a_sample(chromium, run, tmp_path, monkeypatch):
-    monkeypatch.setattr(browser_data, "_MOST_FOR_ROWS", 15_000)
+    monkeypatch.setattr(browser_data, "_MOST_FOR_ROWS", 8_000)
     thumbnails = run.tables["thumbnails"].query("large")
     with opened(chromium, redrawn(run, tmp_path, thumbnails=thumbnails)) as page:
         status = page.inner_text("#status")
         assert "only a sample of the 210" in status and "can be shown here" in status
-        assert len(json.loads(page.inner_html("#data"))["row"]) < 210
+        assert len(json.loads(page.inner_html("#data"))["rows"]) < 210
 
 
 def test_a_run_shows_itself_in_a_notebook(chromium, run, tmp_path):
@@ -220,4 +186,4 @@ def test_the_first_releases_galleries_can_be_enlarged(chromium, tmp_path):
     old = featrace.report(FORMAT_1 / "audit", out=tmp_path / "old")
     with opened(chromium, old.path / "report.html") as page:
         page.locator(".evidence .tile").first.click()
-        assert old["cues"][0]["carrier_files"][0] in page.inner_text("#viewer-facts")
+        assert old["cues"][0]["carrier_files"][0] in page.inner_text("#viewer .facts")

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from featrace.arrays import Array
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
@@ -19,7 +20,7 @@ Doubt = Literal["evidence", "subject"]
 WHOLE_CLASS = 0.97
 # A class has a feature if its share is at least this part of the largest share.
 _COMMON = 1 / 3
-_MOST_NAMED = 5
+_MOST_NAMED, _MOST_SHOWN = 5, 48
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -106,7 +107,11 @@ class Feature:
             rows=rows[marked],
             marks=self.marks,
             extent=float(share - elsewhere),
-            galleries=tuple(Gallery(t, spread(rows[m])) for t, m in galleries.items() if m.any()),
+            galleries=tuple(
+                Gallery(title, _examples(rows[chosen], issue, dataset))
+                for title, chosen in galleries.items()
+                if chosen.any()
+            ),
         )
 
 
@@ -135,6 +140,13 @@ def affected_classes(shares: Array, target: int) -> tuple[int, ...]:
     """`target` first, and the others in which it is common. One is left to compare them with."""
     order = [int(label) for label in np.argsort(-shares, kind="stable") if label != target]
     return (target, *(label for label in order[:-1] if shares[label] > _COMMON * shares[target]))
+
+
+def _examples(rows: Array, issue: Issue, dataset: Dataset) -> Array:
+    """Shuffled, with one of each class that the title names first."""
+    rows = spread(rows, len(rows))
+    firsts = [rows[dataset.labels[rows] == label][:1] for label in issue.classes[:_MOST_NAMED]]
+    return np.asarray(pd.unique(np.concatenate([*firsts, rows[:_MOST_SHOWN]])))
 
 
 def _count(marked: Array, name: str) -> str:

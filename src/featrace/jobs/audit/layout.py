@@ -28,7 +28,7 @@ class Limits:
 
 LIMITS = Limits()
 _COMPONENTS, _NEIGHBOURS, _BATCH = 40, 5, 5000
-_PERPLEXITY, _ITERATIONS, _ANGLE = 20, 350, 0.8
+_PERPLEXITY, _LEARNING_RATE, _ITERATIONS, _ANGLE = 20, 60, 350, 0.8
 # In standard deviations, so that one column's long tail does not set every distance.
 _CLIPPED_AT = 5
 
@@ -62,8 +62,11 @@ def _tsne(points: Array, generator: np.random.Generator) -> Array:
     # The first two components, as usual. The noise stands in for a second where there is none.
     start = generator.normal(scale=1e-6, size=(len(points), 2))
     start[:, : points.shape[1]] += 1e-4 * points[:, :2] / points[:, 0].std()
-    perplexity = min(_PERPLEXITY, len(points) / 4)
-    model = TSNE(perplexity=perplexity, max_iter=_ITERATIONS, angle=_ANGLE, init=start)
+    # scikit-learn's own least learning rate would scatter a small set.
+    perplexity, rate = min(_PERPLEXITY, len(points) / 4), min(_LEARNING_RATE, len(points) / 12)
+    model = TSNE(
+        perplexity=perplexity, learning_rate=rate, max_iter=_ITERATIONS, angle=_ANGLE, init=start
+    )
     # Threads would sum in another order each time, and t-SNE amplifies the difference.
     with threadpool_limits(1, "openmp"):
         return np.asarray(model.fit_transform(points), float)

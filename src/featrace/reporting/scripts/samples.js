@@ -131,12 +131,13 @@ const SPLIT_ORDER = ["train", "validation", "test"];
 
 /**
  * The side that a decision is about at first. Across splits it is the earlier one, so that
- * dropping it leaves the test split as it is.
+ * dropping it leaves the test split as it is. Within one it is the side that `fix` would drop.
  * @param {Item} item
  */
 export function targetOf({ sample, partner }) {
-  const earlier = partner && SPLIT_ORDER.indexOf(partner.given) < SPLIT_ORDER.indexOf(sample.given);
-  return earlier ? partner : sample;
+  if (!partner) return sample;
+  const later = SPLIT_ORDER.indexOf(sample.given) - SPLIT_ORDER.indexOf(partner.given);
+  return (later ? later > 0 : partner.dropped && !sample.dropped) ? partner : sample;
 }
 
 /**
