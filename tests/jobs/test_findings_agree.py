@@ -31,8 +31,8 @@ def marked_images():
 
 
 def correlated(sizes):
-    features, labels, _ = tied_embeddings(sizes, [0.05])
-    return featrace.audit(labels=NAMES[labels], embeddings=features, remedies=["refit"])
+    features, labels, _ = tied_embeddings(sizes, [0.05], subject=3)
+    return featrace.audit(labels=NAMES[labels], embeddings=features, remedies=["rebalance"])
 
 
 def mislabelled():
@@ -185,4 +185,4 @@ def test_the_code_for_a_mitigation_runs_in_any_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path / "elsewhere")
     scope = {"files": run.tables["manifest"]["file"], "dataset": range(1000)}
     exec(html.unescape(re.findall("<pre><code>(.*?)</code>", page, re.DOTALL)[-1]), scope)
-    assert scope["sampler"].weights.max() > 3 and "Last-layer retraining" in page
+    assert scope["sampler"].weights.max() > 3 and "Group reweighting" in page

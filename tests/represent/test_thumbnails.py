@@ -10,7 +10,6 @@ from featrace.modalities.images import thumbnails
 def test_the_samples_of_most_interest_get_the_largest_copies_within_the_budget(monkeypatch):
     pixels, labels = scenes([6, 6], size=300)
     images, order = read((pixels, labels), size=32)[1], np.arange(12)[::-1]
-    monkeypatch.setattr(thumbnails, "_MOST_AS_JPEG", 5)
     ample = thumbnails.thumbnails_table(images, None, order[:2], order, {})
     monkeypatch.setattr(thumbnails, "_MEDIUM_BYTES", ample["image"][:6].map(len).sum())
     table = thumbnails.thumbnails_table(images, None, order[:2], order, {})

@@ -21,10 +21,8 @@ from featrace.modalities.images.images import Images
 _LARGE_SIDE, _MEDIUM_SIDE, _SMALL_SIDE, _DETAIL_SIDE = 448, 224, 96, 160
 # The bytes that all copies may have taken by the end of each size.
 _LARGE_BYTES, _MEDIUM_BYTES, _ALL_BYTES = 4_500_000, 11_500_000, 14_500_000
-_MOST_MEDIUM, _MOST_COPIES = 2000, 5000
-_LARGE_QUALITY, _SMALL_QUALITY = 85, 75
-# WebP is a third smaller than JPEG and four times as slow, so it is kept for sets that need it.
-_MOST_AS_JPEG, _WEBP = 800, {"quality": 65, "method": 2}
+_MOST_MEDIUM, _MOST_COPIES = 1500, 5000
+_LARGE_QUALITY, _MEDIUM_QUALITY, _SMALL_QUALITY = 85, 65, 75
 # Up to this side, a copy for a gallery is exact: JPEG would blur a mark of a few pixels.
 _LOSSLESS_SIDE = 96
 _SKETCH_SIDE = 6
@@ -47,10 +45,9 @@ def thumbnails_table(
 ) -> pd.DataFrame:
     """`others` are in order of interest. `mask` holds a square of bytes, or none."""
     sizes, order = images.sizes(), pd.unique(np.concatenate([shown, others]))
-    many = len(order) > _MOST_AS_JPEG
     tiers: list[tuple[int, int, Callable[[int], _Copy]]] = [
         (len(shown), _LARGE_BYTES, lambda row: _large(images, row, sizes[row], boxes.get(row))),
-        (_MOST_MEDIUM, _MEDIUM_BYTES, lambda row: _medium(images, row, sizes[row], many)),
+        (_MOST_MEDIUM, _MEDIUM_BYTES, lambda row: _medium(images, row, sizes[row])),
         (_MOST_COPIES, _ALL_BYTES, lambda row: _small(images, row)),
     ]
     copies, spent = list[_Copy](), 0
@@ -94,7 +91,7 @@ def _large(images: Images, row: int, size: Array, box: Array | None) -> _Copy:
     return _Copy(row, True, _encoded(image, kind, quality=_LARGE_QUALITY), detail)
 
 
-def _medium(images: Images, row: int, size: Array, as_webp: bool) -> _Copy:
+def _medium(images: Images, row: int, size: Array) -> _Copy:
     """It is squashed to a square, as a small one is."""
     if (side := min(int(size.max()), _MEDIUM_SIDE)) <= min(images.size, _SMALL_SIDE):
         return _small(images, row, _LARGE_QUALITY)
@@ -102,9 +99,7 @@ def _medium(images: Images, row: int, size: Array, as_webp: bool) -> _Copy:
         image = Image.fromarray(images.reader.read(row, side))
     except InputError:
         return _small(images, row)
-    if as_webp:
-        return _Copy(row, False, _encoded(image, "WEBP", **_WEBP))
-    return _Copy(row, False, _encoded(image, "JPEG", quality=_SMALL_QUALITY, optimize=True))
+    return _Copy(row, False, _encoded(image, "JPEG", quality=_MEDIUM_QUALITY, optimize=True))
 
 
 def _window(image: Image.Image, centre: Array) -> Image.Image:

@@ -10,7 +10,7 @@ from featrace.runs.excerpts import segments
 from featrace.runs.record import Run
 
 BOX = ["left", "top", "right", "bottom"]
-_SIGNATURES = {b"\x89PNG": "image/png", b"RIFF": "image/webp"}
+_PNG_SIGNATURE = b"\x89PNG"
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,16 @@ class Album:
         self.samples, self._galleries = _samples_of(run), run.tables["galleries"]
         self.all_pairs = _pairs_of(run)
         members = run.tables["finding_samples"].dropna(subset=BOX)
-        self._boxes = members[members["row"].isin(self._galleries["row"])]
+        members = members[members["row"].isin(self._galleries["row"])]
+        places = zip(members["finding"], members["row"], strict=True)
+        self._boxes = dict(zip(places, members[BOX].to_numpy(float), strict=True))
         thumbnails = run.tables["thumbnails"]
         self._images = dict(zip(thumbnails["row"], thumbnails["image"], strict=True))
         excerpts = run.tables.get("excerpts", pd.DataFrame(columns=["section", "row", "text"]))
         self._excerpts = excerpts.set_index(["section", "row"])["text"].to_dict()
         shown = self._galleries[["row", "partner"]].to_numpy().ravel()
         self.rows: list[int] = [int(row) for row in shown if row >= 0]
+        self._shown = self.samples.iloc[sorted(set(self.rows))].to_dict("index")
 
     @property
     def size(self) -> int:
@@ -69,12 +72,10 @@ class Album:
         ]
 
     def _tile(self, row: int, section: str) -> Tile:
-        sample, image = self.samples.iloc[row], self._images.get(row)
-        size = sample[["width", "height"]].to_numpy(float)
-        boxes = self._boxes[(self._boxes["finding"] == section) & (self._boxes["row"] == row)]
-        box = None
-        if len(boxes):
-            left, top, right, bottom = 100 * boxes[BOX].to_numpy(float)[0] / np.tile(size, 2)
+        sample, image = self._shown[row], self._images.get(row)
+        size, box = np.array([sample["width"], sample["height"]], float), None
+        if (section, row) in self._boxes:
+            left, top, right, bottom = 100 * self._boxes[section, row] / np.tile(size, 2)
             box = (left, top, right - left, bottom - top)
         return Tile(
             row=int(row),
@@ -105,4 +106,4 @@ def _pairs_of(run: Run) -> pd.DataFrame:
 
 
 def image_uri(image: bytes) -> str:
-    return data_uri(image, _SIGNATURES.get(image[:4], "image/jpeg"))
+    return data_uri(image, "image/png" if image.startswith(_PNG_SIGNATURE) else "image/jpeg")
