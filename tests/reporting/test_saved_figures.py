@@ -14,7 +14,7 @@ def test_every_plot_of_a_report_is_saved(cli, tmp_path):
     saved = sorted((tmp_path / "plots").iterdir())
     assert len(saved) == (tmp_path / "copy/report.html").read_text().count('src="data:image/svg')
     assert saved[0].name == "01-race-without-a-mitigation.svg"
-    assert "everything else" in saved[0].read_text()
+    assert "accuracy above chance" in saved[0].read_text()
 
 
 def test_figures_of_another_job_as_png(tmp_path):

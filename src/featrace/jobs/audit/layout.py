@@ -20,8 +20,8 @@ class Limits:
     """Set by cost: t-SNE takes about a millisecond for each sample that it is fitted on."""
 
     # It is fitted on this share of the samples, but on no fewer and no more than these.
-    fitted_share: float = 0.03
-    fitted: tuple[int, int] = (1000, 3000)
+    fitted_share: float = 0.02
+    fitted: tuple[int, int] = (1000, 2000)
     most_placed: int = 100_000
     least_distinct: int = 10
 
