@@ -84,6 +84,15 @@ def reasons_to_drop(
     return reasons
 
 
+def ranks_to_keep(ids: Sequence[str], sizes: Array) -> Array:
+    """Of duplicates, the one of least rank stays. `sizes` (N, 2) are NaN for what has none.
+
+    The largest image is likeliest to be the original, and then the one with the shortest name.
+    """
+    lengths = [len(name) * ("#" not in name) for name in ids]
+    return np.argsort(np.lexsort((lengths, -np.nan_to_num(sizes.prod(axis=1)))))
+
+
 def classes_left(classes: Sequence[str], labels: Array, parts: Array, what: str) -> tuple[str, ...]:
     """Those that still have a sample. `what` took the others away.
 

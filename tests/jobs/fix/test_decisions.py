@@ -37,8 +37,10 @@ def outcome(tmp_path, content, samples=SAMPLES, classes=("cat", "dog", "-1")):
 @pytest.mark.parametrize(
     "content",
     [
-        f"\ufeff{HEADER}\n\"'=é, x.png\",train,relabel,'-1,\n#17,test,drop,,\n007,,keep,,\n,,intended,,leak-1\n",
-        "sep=;\r\nFile;Split;Decision;Label;Finding;\r\n=é, x.png;;Relabel ;-1.0\r\n17;Testing;DROP\r\n"
+        f"\ufeff{HEADER}\n\"'=é, x.png\",train,relabel,'-1,\n"
+        "#17,test,drop,,\n007,,keep,,\n,,intended,,leak-1\n",
+        "sep=;\r\nFile;Split;Decision;Label;Finding;\r\n"
+        "=é, x.png;;Relabel ;-1.0\r\n17;Testing;DROP\r\n"
         "7;;keep\r\n;;;;\r\ncat/1.png;;;dog\r\n;;intended;;leak-1".encode("cp1252"),
         "My decisions\n\ndecision\tfile\tlabel\tsplit\n# the first\nrelabel\t=e\u0301, x.png\t-1\n"
         "drop\t#17\tcat\ttest\nkeep\t007\nkeep\t007\nintended\tleak-1\n".encode("utf-16"),

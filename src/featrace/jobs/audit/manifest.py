@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array
-from featrace.data.choices import REPEATS, Choices, reasons_to_drop
+from featrace.data.choices import REPEATS, Choices, ranks_to_keep, reasons_to_drop
 from featrace.data.columns import FOUND_GROUPS
 from featrace.data.dataset import PARTS, VALIDATION, join_clusters
 from featrace.data.links import Links
@@ -76,16 +76,11 @@ def _drops(audit: Audit) -> pd.DataFrame:
 
 
 def _duplicates(audit: Audit) -> pd.DataFrame:
-    """The sets of confirmed duplicates that a finding reports, and the order in which to keep.
-
-    The largest image is likeliest to be the original, and then the one with the shortest name.
-    """
+    """The sets of confirmed duplicates that a finding reports, and each row's rank."""
     dataset, reported = audit.dataset, np.zeros(len(audit.dataset), bool)
     for finding in audit.findings:
         reported[finding.rows] |= finding.kind == "duplicates"
-    area = np.nan_to_num(audit.inputs.modality.sizes(len(dataset)).prod(axis=1))
-    lengths = [len(name) * ("#" not in name) for name in dataset.ids]
-    rank = np.argsort(np.lexsort((lengths, -area)))
+    rank = ranks_to_keep(dataset.ids, audit.inputs.modality.sizes(len(dataset)))
     sets = np.where(reported, audit.duplicates.confirmed_sets, -1).astype(np.int64)
     return pd.DataFrame({"repeats": sets, "rank": rank})
 
