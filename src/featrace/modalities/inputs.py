@@ -119,7 +119,8 @@ def read_inputs(
 
 def _inventory(read: _Read, added: Added, sources: Sources, decisions: Decisions) -> Inventory:
     dataset, columns = added.dataset, added.written
-    origin = replace(Origin.of(sources, read.form), groups=added.groups_from)
+    origin = Origin.of(sources, read.form)
+    origin = replace(origin, groups=added.groups_from, intended=decisions.intended)
     sums = np.zeros(len(dataset), np.uint64)
     if (source := read.images) is not None:
         sets = [own for own in (source.train, source.validation, source.test) if own is not None]

@@ -50,11 +50,12 @@ class Sources:
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """The key `source` of an audit's summary.
+    """The keys of an audit's source.json.
 
     paths: the absolute path of "data", "test", "metadata" and "groups", or `IN_PYTHON`.
     checksums: of those that are tables. Those of single files are in the table `inventory`.
     groups: the columns that hold the rare views. scales: as in `ImageSet`.
+    intended: the ids of the findings that the audit's decisions call so.
     run: the folder that the audit was saved in, by which data that moved with it are found.
     """
 
@@ -68,6 +69,7 @@ class Origin:
     groups: str | None = None
     has_own_embeddings: bool = False
     scales: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    intended: Sequence[str] = ()
     run: str | None = None
 
     @classmethod

@@ -24,6 +24,7 @@ from featrace.runs.findings import Findings, findings_of
 from featrace.runs.folder import SUMMARY, PathLike, RunFolder, is_unfinished, read_file
 from featrace.runs.migration import migrated_summary, migrated_tables
 from featrace.runs.serialise import plain, safe_csv, strict_json
+from featrace.runs.source import SOURCE, Source
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,8 +54,7 @@ class Run:
     arrays: dict[str, Array] = field(default_factory=dict)
     path: Path | None = None
     _embeddings: HeldEmbeddings | SavedEmbeddings | None = None
-    # An audit's "data" and "test" if they were given in Python. They are not saved.
-    _given: dict[str, Any] = field(default_factory=dict)
+    _source: Source | None = None
 
     @property
     def kind(self) -> str:
@@ -169,9 +169,9 @@ def read_summary(path: PathLike) -> dict[str, Any]:
     return migrated_summary(summary) if summary["format_version"] < FORMAT_VERSION else summary
 
 
-def given_in_python(run: Run) -> Mapping[str, Any]:
-    """The "data" and "test" of an audit of this process, where they were no paths."""
-    return run._given
+def source_of(run: Run) -> Source | None:
+    """None but for an audit of format 2."""
+    return run._source
 
 
 def _folder_of(path: PathLike) -> Path:
@@ -193,7 +193,7 @@ def new_run(
     tables: Mapping[str, pd.DataFrame] | None = None,
     arrays: Mapping[str, Array] | None = None,
     embeddings: HeldEmbeddings | None = None,
-    given: Mapping[str, Any] | None = None,
+    source: Source | None = None,
 ) -> Run:
     """A run in the current format. `findings["notes"]` lists what the user should be told."""
     summary = {
@@ -207,7 +207,7 @@ def new_run(
     }
     all_tables = dict(tables or {})
     all_tables["race"] = _complete_race(all_tables.get("race"), seed)
-    return Run(plain(summary), all_tables, dict(arrays or {}), None, embeddings, dict(given or {}))
+    return Run(plain(summary), all_tables, dict(arrays or {}), None, embeddings, source)
 
 
 def write_run(
@@ -227,6 +227,8 @@ def write_run(
     # The user may have deleted this file for its size, and the rest can still be copied.
     if run._embeddings is not None and run._embeddings.exists:
         files[EMBEDDINGS] = run._embeddings.chunks()
+    if run._source is not None:
+        files[SOURCE] = (strict_json(run._source.saved) + "\n").encode()
     if html is not None:
         files[REPORT] = html.encode("utf-8", errors="backslashreplace")
     run.summary["files"] = sorted(files)
@@ -293,6 +295,8 @@ def _read_member(run: Run, folder: Path, name: str) -> None:
         if name.endswith(".parquet"):
             table = pd.read_parquet(io.BytesIO(read_file(folder, name)))
             run.tables[name.removesuffix(".parquet")] = table
+        elif name == SOURCE:
+            run._source = Source(json.loads(read_file(folder, name)))
         elif name == EMBEDDINGS:
             run._embeddings = SavedEmbeddings(folder)
         elif name == _ARRAYS:

@@ -111,7 +111,7 @@ def test_odd_names_and_a_tables_cells_come_through(tmp_path, monkeypatch):
 
     fixed = featrace.fix("../../run", tmp_path / "data/fixed")
     run = read_back(fixed)
-    assert sorted(run["classes"]) == sorted(classes) and run["source"]["groups"] == "group"
+    assert sorted(run["classes"]) == sorted(classes) and "column:group" in run.tables["inventory"]
     assert len(set(fixed.samples["file"].str.casefold())) == len(table)
     # Of x.png and X.png one gives way, and Windows allows no quotes.
     renamed = pd.Series(list(changed(fixed, "renamed"))).str.rpartition("/")[2].str.casefold()

@@ -24,6 +24,8 @@ from featrace.jobs.audit.tables import tables_of
 from featrace.modalities.sources import IN_PYTHON, Sources, absolute, is_path
 from featrace.runs.embeddings import HeldEmbeddings
 from featrace.runs.record import LAST_LAYER, Run, new_run
+from featrace.runs.serialise import plain
+from featrace.runs.source import Source
 
 # These tables are also written as CSV.
 CSV_TABLES = (
@@ -57,20 +59,19 @@ def to_run(
     inventory, places = audit.inputs.inventory, audit.inputs.places
     keys = [own.key for own in inventory.decisions.samples]
     tables["decisions"] = pd.DataFrame(keys, columns=["file", "decision", "label"], dtype=str)
-    for_fix = {
-        "source": replace(inventory.origin, run=absolute(out) if out else None),
-        "intended": inventory.decisions.intended,
-    }
+    origin = replace(inventory.origin, run=absolute(out) if out else None)
     own, given = audit.inputs.modality.embeddings, {"data": sources.data, "test": sources.test}
     return new_run(
         "audit",
         settings=settings,
         seed=audit.inputs.modality.settings.seed,
-        findings=vars(gate.judged(summary_of(audit, _name_of(settings)))) | for_fix,
+        findings=vars(gate.judged(summary_of(audit, _name_of(settings)))),
         tables=_in_the_users_order(tables, places),
         arrays=_arrays(audit),
         embeddings=None if own is None else HeldEmbeddings(own.matrix, np.argsort(places)),
-        given={role: data for role, data in given.items() if not is_path(data)},
+        source=Source(
+            plain(origin), {role: data for role, data in given.items() if not is_path(data)}
+        ),
     )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict, deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from featrace.data.wording import listed
 from featrace.errors import InputError
 from featrace.modalities.sources import IN_PYTHON, Origin, absolute, checksum_of, is_path
 from featrace.runs.folder import PathLike
-from featrace.runs.record import Run, given_in_python
+from featrace.runs.record import Run, source_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +55,12 @@ def open_audit(run: Run | PathLike, data: Any, test: Any) -> Audited:
     name = str(run.path or "This run")
     if run.kind != "audit":
         raise InputError(f"{name} is a {run.kind} run. Give the folder that an audit wrote.")
-    if "inventory" not in run.tables:
+    if (source := source_of(run)) is None:
         raise InputError(
             f"{name} was saved by an earlier featrace, which kept no checksums, so nothing could "
             "tell whether the data have changed since. Audit them again, and use that run."
         )
-    origin = Origin(**run["source"])
+    origin = Origin(**source.saved)
     if origin.form == "embeddings":
         if data is not None or test is not None:
             raise InputError(f"{name} knows its samples by their embeddings alone. Give no data.")
@@ -70,7 +70,7 @@ def open_audit(run: Run | PathLike, data: Any, test: Any) -> Audited:
     given = {"data": data, "test": test}
     for role, path in origin.paths.items():
         if role in ("data", "test") and given[role] is None:
-            given[role] = _found_again(role, run, origin)
+            given[role] = _found_again(role, run, origin, source.given)
         elif role not in given and Path(path).is_file():
             # The run has its own copy of these columns, so their file need not be there.
             given[role] = path
@@ -87,15 +87,15 @@ def changed(names: Sequence[str], how: str = "changed") -> InputError:
     )
 
 
-def _found_again(role: str, run: Run, origin: Origin) -> Any:
+def _found_again(role: str, run: Run, origin: Origin, in_python: Mapping[str, Any]) -> Any:
     path = origin.paths[role]
     if path == IN_PYTHON:
-        if role not in given_in_python(run):
+        if role not in in_python:
             raise InputError(
                 f"The audit was given its {role} in Python, and the run holds no copy. Give the "
                 f"same again in Python, as {role}=..., or as {role}=(images, labels) for arrays."
             )
-        return given_in_python(run)[role]
+        return in_python[role]
     for place in (path, *_beside_the_run(path, run, origin)):
         try:
             check_source(place)

@@ -57,7 +57,7 @@ class Plan:
 def plan_for(audited: Audited, decisions: Decisions) -> Plan:
     run, samples = audited.run, audited.samples
     choices = _with_the_audits(decisions, samples, run)
-    intended = {*run["intended"], *decisions.intended}
+    intended = {*audited.origin.intended, *decisions.intended}
     reasons = reasons_to_drop(samples, run.tables["drops"], choices, intended)
     stays, splits = reasons == "", samples["split"].to_numpy(object).copy()
     # The audit's own validation split must not take the last of a class from training.
