@@ -152,6 +152,13 @@ def check_the_shares(finding, members, known, run):
             ]
 
 
+def test_a_failed_gate_does_not_look_like_a_passed_one():
+    run, gate = audited("texts")[0], {"fail_on": "low", "failed": [], "incomplete": []}
+    for passed, tone in ((True, "passed"), (False, "failed")):
+        judged = featrace.Run(run.summary | {"gate": gate | {"passed": passed}}, run.tables)
+        assert f'<p class="gate {tone}">The gate {tone}' in render_html(judged)
+
+
 def test_the_browser_names_splits_as_the_predictions_do():
     run = audited("content")[0]
     both = run.tables["predictions"].merge(run.tables["browser"], on="file")

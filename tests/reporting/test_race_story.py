@@ -49,7 +49,7 @@ def test_a_task_that_was_learned_and_then_lost_is_told_so():
         ((FLAT, EARLY), "never clearly learned the task itself", "before"),
         ((EARLY, FLAT), "no clear reliance on a mark", "came to rely"),
         ((EARLY, FLAT, True, "yes"), "too slight", "no clear reliance"),
-        ((EARLY, [0, 0.3, 0.3, 0.1, 0, 0]), "gave that up", "lost"),
+        ((EARLY, [0, 0.3, 0.3, 0.1, 0, 0]), "much less by the end", "lost"),
         ((EARLY, FLAT, False), "learned to tell the classes apart", "task itself"),
         ((FLAT, EARLY, True, "yes", (FLAT, LATE)), "still relies on a mark", "does not"),
     ],

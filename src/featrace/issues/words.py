@@ -1,10 +1,16 @@
 """Classes and shares as a finding's reader would say them."""
 
 from collections.abc import Iterable, Sequence
-
-from featrace.data.dataset import Dataset
+from typing import Protocol
 
 _MOST_NAMED = 3
+
+
+class HasClasses(Protocol):
+    """A `Dataset`. Reports use these words too, and may not import the readers of data."""
+
+    @property
+    def classes(self) -> Sequence[str]: ...
 
 
 def quoted(name: object) -> str:
@@ -19,7 +25,7 @@ def joined(parts: Sequence[str], most: int = _MOST_NAMED) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def class_list(labels: Iterable[int], dataset: Dataset, most: int = _MOST_NAMED) -> str:
+def class_list(labels: Iterable[int], dataset: HasClasses, most: int = _MOST_NAMED) -> str:
     return joined([quoted(dataset.classes[label]) for label in labels], most)
 
 

@@ -149,7 +149,7 @@ def _with_effect(
         cost = "The audit's model does not rely on it, but another model might."
         return replace(statement, cost=cost, accuracy_cost=0)
     if effect.used != "yes":
-        cost = f"The model may rely on it: the effect of {measured} is too uncertain to tell."
+        cost = f"Too uncertain to show that the model uses it: {measured} of accuracy."
         return replace(statement, cost=cost)
     cost = f"The model is taking a shortcut: without it, accuracy falls by {measured}."
     assert study is not None

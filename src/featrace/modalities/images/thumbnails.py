@@ -25,6 +25,8 @@ _MOST_MEDIUM, _MOST_COPIES = 1500, 5000
 _LARGE_QUALITY, _MEDIUM_QUALITY, _SMALL_QUALITY = 85, 65, 75
 # Up to this side, a copy for a gallery is exact: JPEG would blur a mark of a few pixels.
 _LOSSLESS_SIDE = 96
+# For a tiny image outside the galleries. The usual subsampling would lose a faint coloured mark.
+_NEARLY_EXACT = {"quality": 95, "subsampling": 0}
 _SKETCH_SIDE = 6
 # Most of an image's overall brightness is taken out, or it would outweigh the arrangement.
 _BRIGHTNESS_REMOVED = 0.7
@@ -94,7 +96,7 @@ def _large(images: Images, row: int, size: Array, box: Array | None) -> _Copy:
 def _medium(images: Images, row: int, size: Array) -> _Copy:
     """It is squashed to a square, as a small one is."""
     if (side := min(int(size.max()), _MEDIUM_SIDE)) <= min(images.size, _SMALL_SIDE):
-        return _small(images, row, _LARGE_QUALITY)
+        return _small(images, row, **_NEARLY_EXACT)
     try:
         image = Image.fromarray(images.reader.read(row, side))
     except InputError:
@@ -108,12 +110,13 @@ def _window(image: Image.Image, centre: Array) -> Image.Image:
     return image.crop((left, top, left + side[0], top + side[1]))
 
 
-def _small(images: Images, row: int, quality: int = _SMALL_QUALITY) -> _Copy:
+def _small(images: Images, row: int, **options: int) -> _Copy:
     """It stays squashed to a square. The page stretches it back."""
     pixels: Pixels = np.ascontiguousarray(images.small[row].transpose(1, 2, 0))
     image = Image.fromarray(pixels)
     image.thumbnail((_SMALL_SIDE, _SMALL_SIDE))
-    return _Copy(row, False, _encoded(image, "JPEG", quality=quality, optimize=True))
+    options = {"quality": _SMALL_QUALITY, "optimize": True} | options
+    return _Copy(row, False, _encoded(image, "JPEG", **options))
 
 
 def _encoded(image: Image.Image, kind: str, **options: int) -> bytes:

@@ -73,5 +73,7 @@ export function stamp(shown) {
   if (!sample) return;
   const { decision, label } = decisions.of(sample);
   shown.dataset.decision = decision || (sample.dropped ? "default" : "");
-  shown.dataset.stamp = label ? `→ ${label}` : decision || (sample.dropped ? "dropped by default" : "");
+  shown.dataset.stamp = label
+    ? `→ ${label}`
+    : decision || (sample.dropped ? "dropped by default" : "");
 }

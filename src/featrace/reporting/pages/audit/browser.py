@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+import math
 from typing import Any
 
 import numpy as np
@@ -152,8 +153,10 @@ def _column(values: Any) -> list[float | None]:
     numbers = np.asarray(values, float)
     if len(np.unique(numbers)) == 1:
         numbers = numbers[:1]
-    finite = np.where(np.isfinite(numbers), numbers, None).tolist()
-    return [int(own) if own is not None and own.is_integer() else own for own in finite]
+    return [
+        int(own) if own.is_integer() else own if math.isfinite(own) else None
+        for own in numbers.tolist()
+    ]
 
 
 def _size(value: object) -> int:

@@ -64,7 +64,7 @@ def story(run: Run) -> list[str]:
 
 def _lines(run: Run, arm: str | None) -> tuple[Line | None, dict[str, Line]]:
     race = run.race[run.race["arm"] == arm].dropna(subset="strength")
-    signal, features = race[race["kind"] == "signal"], {}
+    signal, features = race[race["kind"] == "signal"], dict[str, Line]()
     for cue in run["cues"]:
         if len(rows := race[(race["kind"] == "cue") & (race["feature"] == cue["name"])]):
             features.setdefault(cue["in_words"], Line.of(rows))
@@ -92,7 +92,7 @@ def _without_a_mitigation(signal: Line, features: dict[str, Line], removed: bool
             order = "before" if line.learned < signal.learned else "after"
             same = line.learned == signal.learned
             text += ", so neither is clearly first" if same else f", {order} the task"
-        yield text + (", and gave that up later." if line.lost else ".")
+        yield text + (", but much less by the end." if line.lost else ".")
     if signal.learned is not None and signal.lost:
         yield (
             f"It then lost what it had learned: after a peak of {points(signal.peak)} at step "
@@ -103,6 +103,6 @@ def _without_a_mitigation(signal: Line, features: dict[str, Line], removed: bool
 def _about_flat_lines(cues: list[dict[str, Any]]) -> Iterator[str]:
     """A finding is measured more precisely than the race, and may see what the plot cannot."""
     if slight := [cue["in_words"] for cue in cues if cue["used"] == "yes"]:
-        yield f"Its reliance on {joined(slight)} is too slight to time."
+        yield f"Its reliance on {joined(slight)} is too slight to stand out in the plot."
     if unused := [cue["in_words"] for cue in cues if cue["flagged"] and cue["used"] != "yes"]:
         yield f"The plot shows no clear reliance on {joined(unused)}."
