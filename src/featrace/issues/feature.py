@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 
 from featrace.arrays import Array
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
@@ -19,7 +20,7 @@ Doubt = Literal["evidence", "subject"]
 WHOLE_CLASS = 0.97
 # A class has a feature if its share is at least this part of the largest share.
 _COMMON = 1 / 3
-_MOST_NAMED = 5
+_MOST_NAMED, _MOST_SHOWN = 5, 48
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -82,8 +83,9 @@ class Feature:
         share, elsewhere = (marked[part].sum() / max(part.sum(), 1) for part in (own, ~own))
         others = np.unique(labels[~own]).tolist()
         rest = class_list(others, dataset) if len(others) == 1 else "the other classes"
-        counts = [_count(marked[labels == k], dataset.classes[k]) for k in issue.classes]
-        details = f"Found: {self.words}, in {joined(counts, _MOST_NAMED)}."
+        counts = [_count(marked[labels == k], quoted(dataset.classes[k])) for k in issue.classes]
+        against = _count(marked[~own], rest)
+        details = f"Found: {self.words}, in {joined(counts, _MOST_NAMED)}, against {against}."
         if self.may_be_subject:
             details += " The subject itself could look like this, so check the examples."
         galleries = {
@@ -94,7 +96,7 @@ class Feature:
         }
         return Statement(
             title=(
-                f"{percent(share)} of {names} {self.predicate}, "
+                f"{percent(share).capitalize()} of {names} {self.predicate}, "
                 f"against {percent(elsewhere)} of {rest}"
             ),
             details=details,
@@ -105,7 +107,11 @@ class Feature:
             rows=rows[marked],
             marks=self.marks,
             extent=float(share - elsewhere),
-            galleries=tuple(Gallery(t, spread(rows[m])) for t, m in galleries.items() if m.any()),
+            galleries=tuple(
+                Gallery(title, _examples(rows[chosen], issue, dataset))
+                for title, chosen in galleries.items()
+                if chosen.any()
+            ),
         )
 
 
@@ -136,6 +142,13 @@ def affected_classes(shares: Array, target: int) -> tuple[int, ...]:
     return (target, *(label for label in order[:-1] if shares[label] > _COMMON * shares[target]))
 
 
+def _examples(rows: Array, issue: Issue, dataset: Dataset) -> Array:
+    """Shuffled, with one of each class that the title names first."""
+    rows = spread(rows, len(rows))
+    firsts = [rows[dataset.labels[rows] == label][:1] for label in issue.classes[:_MOST_NAMED]]
+    return np.asarray(pd.unique(np.concatenate([*firsts, rows[:_MOST_SHOWN]])))
+
+
 def _count(marked: Array, name: str) -> str:
     share = percent(marked.sum() / max(len(marked), 1))
-    return f"{share} of {quoted(name)} ({marked.sum():,} of {len(marked):,})"
+    return f"{share} of {name} ({marked.sum():,} of {len(marked):,})"

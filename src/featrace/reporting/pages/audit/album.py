@@ -32,21 +32,30 @@ class Tile:
 
 
 class Album:
+    """`samples` is the table `browser`, with what the manifest adds to it."""
+
     def __init__(self, run: Run) -> None:
-        self._samples, self._galleries = run.tables["browser"], run.tables["galleries"]
+        self.samples, self._galleries = _samples_of(run), run.tables["galleries"]
+        self.all_pairs = _pairs_of(run)
         members = run.tables["finding_samples"].dropna(subset=BOX)
-        self._boxes = members[members["row"].isin(self._galleries["row"])]
+        members = members[members["row"].isin(self._galleries["row"])]
+        places = zip(members["finding"], members["row"], strict=True)
+        self._boxes = dict(zip(places, members[BOX].to_numpy(float), strict=True))
         thumbnails = run.tables["thumbnails"]
         self._images = dict(zip(thumbnails["row"], thumbnails["image"], strict=True))
         excerpts = run.tables.get("excerpts", pd.DataFrame(columns=["section", "row", "text"]))
         self._excerpts = excerpts.set_index(["section", "row"])["text"].to_dict()
         shown = self._galleries[["row", "partner"]].to_numpy().ravel()
         self.rows: list[int] = [int(row) for row in shown if row >= 0]
+        self._shown = self.samples.iloc[sorted(set(self.rows))].to_dict("index")
 
     @property
     def size(self) -> int:
         """The characters that the galleries' images take in the page."""
         return sum(len(self._images.get(row, b"")) for row in self.rows) * 4 // 3
+
+    def n_pairs(self, finding: str) -> int:
+        return int((self.all_pairs["finding"] == finding).sum())
 
     def galleries(self, section: str) -> list[tuple[str, list[Tile]]]:
         entries = self._galleries[self._galleries["section"] == section]
@@ -63,24 +72,37 @@ class Album:
         ]
 
     def _tile(self, row: int, section: str) -> Tile:
-        sample, image = self._samples.iloc[row], self._images.get(row)
-        size = sample[["width", "height"]].to_numpy(float)
-        boxes = self._boxes[(self._boxes["finding"] == section) & (self._boxes["row"] == row)]
-        box = None
-        if len(boxes):
-            left, top, right, bottom = 100 * boxes[BOX].to_numpy(float)[0] / np.tile(size, 2)
+        sample, image = self._shown[row], self._images.get(row)
+        size, box = np.array([sample["width"], sample["height"]], float), None
+        if (section, row) in self._boxes:
+            left, top, right, bottom = 100 * self._boxes[section, row] / np.tile(size, 2)
             box = (left, top, right - left, bottom - top)
         return Tile(
             row=int(row),
             file=sample["file"],
             label=sample["label"],
-            split=sample["split"],
+            split=sample["given_split"],
             predicted=sample["predicted"],
             uri=image_uri(image) if image else None,
             ratio=float(np.nan_to_num(size[0] / size[1], nan=1)),
             box=box,
             excerpt=segments(text) if (text := self._excerpts.get((section, row))) else [],
         )
+
+
+def _samples_of(run: Run) -> pd.DataFrame:
+    """A run need not have a map, suggested labels or a manifest."""
+    samples, manifest = run.tables["browser"], run.tables.get("manifest")
+    added = {"suggested": "", "x": np.nan, "y": np.nan, "given_split": samples["split"]}
+    added = {name: value for name, value in added.items() if name not in samples} | {"drop": False}
+    if manifest is not None:
+        added |= {name: manifest[name] for name in ("given_split", "drop")}
+    return samples.assign(**added)
+
+
+def _pairs_of(run: Run) -> pd.DataFrame:
+    none = pd.DataFrame({"finding": [], "row": [], "partner": [], "exact": [], "similarity": []})
+    return run.tables.get("pairs", none)
 
 
 def image_uri(image: bytes) -> str:
