@@ -64,6 +64,7 @@ def leaky_table():
 AUDITS = {
     "images": (marked_images, {"shortcut", "leak", "duplicates"}),
     "content": (lambda: correlated([500, 500]), {"shortcut"}),
+    "five classes": (lambda: correlated([300, 300, 300, 100, 100]), {"shortcut"}),
     "labels": (mislabelled, {"labels", "outliers"}),
     "texts": (stamped_texts, {"shortcut"}),
     "table": (leaky_table, {"leak"}),
@@ -100,6 +101,7 @@ def test_the_examples_are_of_the_classes_that_the_words_name(name):
         rows = np.r_[shown["row"], shown["partner"][shown["partner"] >= 0]]
         assert classes_in(finding["title"] + finding["action"], run) <= set(labels[rows])
         assert len(members) == finding["n_samples"] and np.isin(rows, members).any()
+        assert " may " not in finding["title"] or finding["certainty"] != "confirmed"
         for title, own in shown.groupby("title")["row"]:
             if named := classes_in(title.partition(", but like")[0], run):
                 assert set(labels[own]) <= named, title

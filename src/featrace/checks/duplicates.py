@@ -166,8 +166,11 @@ def _verb(plural: str, subjects: Array) -> str:
 def _table(dataset: Dataset, duplicates: Duplicates) -> pd.DataFrame:
     sets = duplicates.sets
     rows = duplicates.rows[np.argsort(sets[duplicates.rows], kind="stable")]
-    match, similarity = duplicates.best_matches()
+    match, similarity = duplicates.partners(dataset.parts), duplicates.best_matches()[1]
+    # A leaked row's partner need not be its closest duplicate.
+    direct = duplicates.similarity_of(np.c_[rows, match[rows]])
     exact = dataset.digests[rows] == dataset.digests[match[rows]]
+    similarity[rows] = np.where(exact, 1, direct)
     labels = pd.Series(dataset.labels[rows]).groupby(sets[rows])
     return pd.DataFrame(
         {

@@ -63,12 +63,15 @@ class Content(Feature):
         sides = self.rule(known)
         rows = np.flatnonzero(sides.odd)
         rows = rows[np.argsort(-sides.against[rows], kind="stable")]
-        # The classes with the most counter-examples are those that the words and galleries show.
+        # The title and the galleries take first the classes that the action names, and then those
+        # with the most counter-examples.
         counts = np.bincount(known[rows], minlength=len(dataset.classes))[self.classes]
-        shown = self.classes[np.argsort(-counts, kind="stable")[:_CLASSES_SHOWN]].tolist()
         wanted = self._to_collect(sides, dataset)
+        unnamed = [quoted(dataset.classes[label]) not in wanted for label in self.classes]
+        order = self.classes[np.lexsort([-counts, unnamed])].tolist()
+        shown = order[:_CLASSES_SHOWN]
         return Statement(
-            title=self._title(dataset),
+            title=self._title(order, dataset),
             details=self._details(len(rows), len(sides.examined), dataset),
             action=f"Collect {wanted or f'more {dataset.noun}s like the counter-examples'}.",
             step="recollect" if wanted else "rebalance",
@@ -78,13 +81,14 @@ class Content(Feature):
             galleries=tuple(g for k in shown for g in self._galleries(k, sides, rows, dataset)),
         )
 
-    def _title(self, dataset: Dataset) -> str:
+    def _title(self, order: list[int], dataset: Dataset) -> str:
         names = f": {self.name.rpartition(': ')[2]}" if self.naming else ""
         if self.in_background:
             return f"The background gives the class away{names}"
         if self.naming:
             return f"Something beside the subject gives the class away{names}"
-        return f"Something beside the subject may tell {class_list(self.classes, dataset)} apart"
+        tells = "tells" if self.certainty == "confirmed" else "may tell"
+        return f"Something beside the subject {tells} {class_list(order, dataset)} apart"
 
     def _details(self, n_against: int, n_examined: int, dataset: Dataset) -> str:
         said = []
