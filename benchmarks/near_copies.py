@@ -38,7 +38,7 @@ def timed(function, *arguments):
 
 def among_images(dataset, source):
     images = images_of(source, np.arange(len(dataset)))
-    return find_duplicates(dataset, lambda rows: near_images(images, dataset, rows, None))
+    return find_duplicates(dataset, lambda rows: near_images(images, dataset, rows, None, []))
 
 
 def by_cleanvision(paths):

@@ -313,7 +313,7 @@ def test_a_mark_with_a_place_for_each_class_is_told_by_its_places():
     assert finding["severity"] == "high"
 
 
-def test_digits_that_only_look_alike_are_no_confirmed_leak():
+def test_digits_that_only_look_alike_are_no_leak():
     digits = load_digits()
     pixels = np.kron(digits.images * 15, np.ones((4, 4))).astype(np.uint8)[..., None].repeat(3, 3)
     pixels = np.array([Image.fromarray(own).filter(ImageFilter.BoxBlur(2)) for own in pixels])
@@ -321,4 +321,4 @@ def test_digits_that_only_look_alike_are_no_confirmed_leak():
     kept = np.arange(len(pixels)) % 4 > 0
     run = featrace.audit(pixels[kept], digits.target[kept] % 2, test=test, scan_only=True)
     copies = [found for found in run["findings"] if found["kind"] in ("leak", "duplicates")]
-    assert copies and all(found["certainty"] == "likely" for found in copies)
+    assert not copies and any("edited duplicates could not be told" in own for own in run["notes"])

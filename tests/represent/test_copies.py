@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from scenes import photographs, read, scenes
+from scipy import ndimage
+from sklearn.datasets import load_digits
 
 from featrace.data.duplicates import find_duplicates, leaked_from
 from featrace.data.links import Links, without_bridges
@@ -33,7 +35,7 @@ EDITS = {
 
 def copies_in(pixels, labels, **options):
     dataset, images = read((pixels, labels), **options)
-    return find_duplicates(dataset, lambda rows: near_images(images, dataset, rows, None))
+    return find_duplicates(dataset, lambda rows: near_images(images, dataset, rows, None, []))
 
 
 def edited(pixels, edit):
@@ -130,3 +132,11 @@ def test_a_leak_is_a_code_that_an_earlier_split_has(rows):
     for row, source in enumerate(leaked):
         earlier = np.flatnonzero((order < order[row]) & (codes == codes[row]) & (codes >= 0))
         assert source in earlier if len(earlier) else source == -1
+
+
+def test_where_most_images_are_alike_only_the_identical_are_joined():
+    digits = load_digits()
+    enlarged = ndimage.zoom(digits.images[:900], (1, 4, 4), order=1, mode="nearest", grid_mode=True)
+    pixels = np.repeat(np.rint(15 * enlarged).astype(np.uint8)[:, None], 3, axis=1)
+    pixels, labels = np.r_[pixels, pixels[:5] + 1], digits.target[np.r_[:900, :5]] // 5
+    assert len(copies_in(pixels, labels).rows) == 10

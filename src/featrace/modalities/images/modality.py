@@ -83,7 +83,7 @@ class ImageModality(Modality):
 
     def near_duplicates(self, dataset: Dataset, rows: Array) -> NearDuplicates:
         given = None if self.embeddings is None else self.embeddings.matrix
-        return near_images(self.images, dataset, rows, given)
+        return near_images(self.images, dataset, rows, given, self.notes)
 
     def encode(self, dataset: Dataset, stack: ExitStack) -> None:
         settings, backbone = self.settings, self._choose_backbone(dataset)

@@ -25,6 +25,9 @@ _COPY = {SMALL_SIDE: 0.82, LARGE_SIDE: 0.75}
 _SURE_COPY = 0.95
 # The bar rises in these steps, while more than this share of the images are this near below it.
 _BARS, _FEW_MISSES, _NEAR_MISS = 6, 0.02, 0.1
+# If this share still has a near miss, likeness says nothing, and only the identical are joined.
+# Handwritten digits of 8 px reach 0.6, and faces, signs and slices of scans 0.15 at most.
+_ALL_ALIKE, _IDENTICAL = 0.5, 0.99
 _NEIGHBOURS, _NEIGHBOURS_OF_A_COPY = 4, 16
 _COMPARED = 3
 _WORTH_COMPARING = 0.4
@@ -32,14 +35,18 @@ _BATCH = 128
 
 
 def near_images(
-    images: Images, dataset: Dataset, rows: Array, embeddings: Array | None
+    images: Images, dataset: Dataset, rows: Array, embeddings: Array | None, notes: list[str]
 ) -> NearDuplicates:
     """The pixels decide. `embeddings` (N, features) only propose more pairs."""
     rows = np.array(sorted(rows, key=lambda r: (dataset.labels[r], natural_order(dataset.ids[r]))))
     tested = dataset.parts[rows] == TEST
     search = _Search(grey_images(images, rows, rows[~tested]), dataset.labels[rows], tested)
-    links, among_look_alikes = search.links(None if embeddings is None else embeddings[rows])
-    return NearDuplicates(links.among(rows), np.inf if among_look_alikes else PLAIN_SIMILARITY)
+    links, bar = search.links(None if embeddings is None else embeddings[rows])
+    if bar == _IDENTICAL:
+        notes.append(
+            "Most images closely resemble another, so edited duplicates could not be told."
+        )
+    return NearDuplicates(links.among(rows), np.inf if bar > search.copy else PLAIN_SIMILARITY)
 
 
 class _Search:
@@ -52,16 +59,20 @@ class _Search:
         self._landmarks = find_landmarks(grey, _BLOBS[side])
         self._starts = np.searchsorted(self._landmarks.images, np.arange(len(grey) + 1))
         self._sequence = Sequence(grey, labels, self._overlay, self._known)
-        self._copy = float(np.clip((self._sequence.likeness + 1) / 2, _COPY[side], _SURE_COPY))
+        self.copy = float(np.clip((self._sequence.likeness + 1) / 2, _COPY[side], _SURE_COPY))
 
-    def links(self, embeddings: Array | None) -> tuple[Links, bool]:
-        """The links, and whether many distinct images come near to being duplicates."""
-        known, strong = self._known, (self._copy + 1) / 2
-        frames = self._sequence.frames(known, self._copy)
+    def links(self, embeddings: Array | None) -> tuple[Links, float]:
+        """The links, and their threshold. It is above `copy` among look-alikes."""
+        known, strong = self._known, (self.copy + 1) / 2
+        frames = self._sequence.frames(known, self.copy)
         compared = self._compared(known, known, frames, embeddings)
         bar = self._bar_above_near_misses(frames, compared)
+        consecutive = self.copy
+        if bar == _IDENTICAL:
+            consecutive = strong = bar
+            frames = self._sequence.frames(known, consecutive)
         # Among such look-alikes, most pairs across two classes are false unless they are strong.
-        across = strong if bar > self._copy else bar
+        across = strong if bar > self.copy else bar
 
         def with_those_above_the_bar(trusted: Links, others: Links) -> Links:
             one_class = self._labels[others.first] == self._labels[others.second]
@@ -71,11 +82,11 @@ class _Search:
         links = with_those_above_the_bar(frames, compared)
         if self._tested.any():
             everyone = np.arange(self._count)
-            frames = self._sequence.frames(everyone, self._copy)
+            frames = self._sequence.frames(everyone, consecutive)
             links = Links.joined(links, frames.only(frames.touch(self._tested)))
             compared = self._compared(everyone[self._tested], everyone, links, embeddings)
             links = with_those_above_the_bar(links, compared)
-        return links, bar > self._copy
+        return links, bar
 
     def _compared(self, rows: Array, among: Array, known: Links, embeddings: Array | None) -> Links:
         """Each of `rows` against its likeliest matches `among` some, but for `known` links."""
@@ -93,12 +104,12 @@ class _Search:
                 found.append(matched(batch, _NEIGHBOURS, clusters))
                 advance(len(batch))
         # Many duplicates of one image are each other's nearest, and hide the rest of their cluster.
-        clusters = self._clusters(known, Links.joined(*found), self._copy)
+        clusters = self._clusters(known, Links.joined(*found), self.copy)
         many = rows[np.bincount(clusters)[clusters[rows]] > 2]
         for batch in np.array_split(many, len(many) // _BATCH + 1):
             found.append(matched(batch, _NEIGHBOURS_OF_A_COPY, clusters))
         if embeddings is not None:
-            clusters = self._clusters(known, Links.joined(*found), self._copy)
+            clusters = self._clusters(known, Links.joined(*found), self.copy)
             found.append(self._among(*proposed_pairs(embeddings, rows, among, clusters)))
         return Links.joined(*found)
 
@@ -107,14 +118,16 @@ class _Search:
 
     def _bar_above_near_misses(self, frames: Links, compared: Links) -> float:
         """Where many pairs fall just short, as scans of different heads do, some pass by chance."""
-        for bar in np.linspace(self._copy, (self._copy + 1) / 2, _BARS):
+        for bar in np.linspace(self.copy, (self.copy + 1) / 2, _BARS):
             clusters = self._clusters(frames, compared, bar)
             near = compared.only(compared.similarity > bar - _NEAR_MISS)
             ends = np.sort(clusters[[near.first, near.second]], axis=0)
             n_missed = np.unique(ends[:, ends[0] != ends[1]], axis=1).shape[1]
             if n_missed <= max(_FEW_MISSES * len(self._known), COPIES_BY_CHANCE):
-                break
-        return float(bar)
+                return float(bar)
+        missed = near.only(ends[0] != ends[1])
+        is_all_alike = len(np.union1d(missed.first, missed.second)) > _ALL_ALIKE * len(self._known)
+        return _IDENTICAL if is_all_alike else float(bar)
 
     def _among(self, first: Array, second: Array) -> Links:
         """The likest among pairs that were proposed otherwise. `first` is in ascending order."""
@@ -151,4 +164,4 @@ class _Search:
         best = guesses.drop_duplicates().groupby("first").head(_COMPARED).index.to_numpy()
         similarity = self._overlay.similarity(first[best], second[best], maps[best])
         compared = Links(first[best], second[best], similarity)
-        return compared.only(similarity > self._copy - _NEAR_MISS)
+        return compared.only(similarity > self.copy - _NEAR_MISS)
