@@ -1,8 +1,8 @@
 """Audits real datasets, fixes them, and audits the result with the first audit as its baseline.
 
-    python benchmarks/fix_round_trip.py SCRATCH [NAME ...] [--seed 0] [--whole]
+    python benchmarks/fix_round_trip.py SCRATCH [NAME ...] [--seed 0] [--whole] [--scan-only]
 
-SCRATCH keeps the guard's samples. --whole takes the image sets at full size, with --scan-only.
+SCRATCH keeps the guard's samples. --whole takes the image sets at full size.
 The exit status is 1 unless every duplicate and leak is fixed, nothing new is worse than low, and
 the originals' bytes are unchanged.
 """
@@ -41,7 +41,7 @@ def checksums(source: Path) -> dict[Path, bytes]:
 def round_trip(name: str, options: argparse.Namespace, work: Path) -> bool:
     source, flags = source_of(name, options, work)
     # Mitigations change no finding, and each would cost a pass of the backbone.
-    shared = {"remedies": ["none"], "seed": options.seed, "scan_only": options.whole}
+    shared = {"remedies": ["none"], "seed": options.seed, "scan_only": options.scan_only}
     originals, start = checksums(source), time.process_time()
     before = featrace.audit(source, **flags, **shared)
     audited = time.process_time()
@@ -73,6 +73,7 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--whole", action="store_true")
+    parser.add_argument("--scan-only", action="store_true")
     options = parser.parse_args()
     options.scratch.mkdir(parents=True, exist_ok=True)
     outcomes = []

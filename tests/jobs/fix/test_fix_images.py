@@ -217,3 +217,20 @@ def test_deep_arrays_from_python_need_their_data_and_lose_nothing(tmp_path):
         assert (tifffile.imread(io.BytesIO((fixed.path / file).read_bytes())) == images[row]).all()
     again = read_back(fixed)
     assert np.allclose(again.embeddings, features[rows[again.tables["manifest"]["file"]]])
+
+
+def test_dicom_files_get_an_extension_and_keep_their_patients_apart(tmp_path):
+    pydicom = pytest.importorskip("pydicom")
+    for number in range(24):
+        record = pydicom.Dataset()
+        record.set_pixel_data(noise(number)[..., 0].astype(np.uint16) * 9, "MONOCHROME2", 12)
+        record.SOPClassUID = pydicom.uid.SecondaryCaptureImageStorage
+        record.PatientID = f"secret{number // 2}"
+        (folder := tmp_path / "scans" / "ab"[number // 12]).mkdir(parents=True, exist_ok=True)
+        record.save_as(folder / f"IM{number}", enforce_file_format=True)
+    run = scan(tmp_path / "scans")
+    fixed = featrace.fix(run, tmp_path / "fixed")
+    patient = fixed.samples["file"].str.extract(r"IM(\d+)\.dcm$")[0].astype(int) // 2
+    assert (fixed.samples.groupby(patient)["split"].nunique() == 1).all() and len(fixed.sizes) == 2
+    assert not read_back(fixed)["leaks"]
+    assert 0.5 < run.dataset("train")[0][0].max() <= 255 * 9 / 4095 + 0.01

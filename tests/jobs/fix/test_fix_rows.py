@@ -153,3 +153,34 @@ def test_embeddings_alone_and_a_fix_of_a_fix(tmp_path):
     assert len(rows) == 118 and (saved["embeddings"] == features[rows]).all()
     columns = as_written(second.path / "sample_metadata.csv")
     assert columns["patient"].tolist() == table["patient"][rows].tolist()
+
+
+def test_groups_that_the_names_gave_are_remembered_so_their_leak_can_be_called_fixed(tmp_path):
+    generator, patient = np.random.default_rng(0), np.repeat(np.arange(24), 6)
+    features = generator.normal(size=(144, 48)) + 2 * generator.normal(size=(24, 48))[patient]
+    table = pd.DataFrame({"file": [f"P{own}_{row}.wav" for row, own in enumerate(patient)]})
+    tested = (patient < 12) & (np.arange(144) % 6 < 2)
+    table = table.assign(label=patient % 2, split=np.where(tested, "test", "train"))
+    run = scan(table, embeddings=features)
+    fixed = featrace.fix(run, tmp_path / "fixed")
+    assert set(changed(fixed, "dropped")) == set(table["file"][(patient < 12) & ~tested])
+    assert fixed.samples.groupby("split")["label"].nunique().tolist() == [2, 2, 2]
+    # The twelve patients that are left would be too few to find again.
+    again = read_back(fixed, baseline=run)
+    leaks = {own.id for own in run.findings if own.kind == "leak"}
+    assert fixed_ids(again) == leaks and not again["leaks"]
+
+
+def test_an_audit_with_decisions_is_that_of_the_table_edited_by_hand():
+    table = patients().astype({"dose": float, "weight": float, "height": float})
+    table = table.assign(id=[f"r{row}" for row in range(120)])
+    table["outcome"] = np.where(table["dose"] > 0, "ill", "well")
+    flags = {"label_column": "outcome", "file_column": "id", "remedies": ["none"]}
+    rows = [(f"r{row}", "drop") for row in range(0, 120, 7)]
+    edited = table.drop(index=range(0, 120, 7))
+    edited.loc[1:3, "outcome"] = "ill"
+    rows += [(f"r{row}", "relabel", "ill") for row in (1, 2, 3)]
+    run = featrace.audit(table, decisions=decided(*rows), **flags)
+    by_hand = featrace.audit(edited, **flags)
+    for name in ("manifest", "predictions", "finding_samples"):
+        assert run.tables[name].equals(by_hand.tables[name]), name

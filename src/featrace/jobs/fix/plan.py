@@ -24,6 +24,7 @@ from featrace.runs.record import Run
 
 # The checks whose findings a validation split of the audit's own is enough for.
 _SPLIT_MENDS = {"duplicates", "groups"}
+_MOST_TRIED = 20
 ADDED_SINCE = "It was added after the audit"
 CHANGE_COLUMNS = ["file", "split", "change", "old", "new", "reason", "details"]
 DROPPED, RELABELLED, HELD_OUT, RENAMED, LEFT_OUT = CHANGES = (
@@ -60,9 +61,11 @@ def plan_for(audited: Audited, decisions: Decisions) -> Plan:
     intended = {*audited.origin.intended, *decisions.intended}
     reasons = reasons_to_drop(samples, run.tables["drops"], choices, intended)
     stays, splits = reasons == "", samples["split"].to_numpy(object).copy()
-    # The audit's own validation split must not take the last of a class from training.
-    untrained = ~np.isin(choices.labels, list(set(choices.labels[stays & (splits == TRAIN)])))
-    splits[untrained & (samples["given_split"] == TRAIN)] = TRAIN
+    if not (samples["given_split"] == VALIDATION).any():
+        own = stays & (samples["given_split"] == TRAIN).to_numpy()
+        clusters = samples["cluster"].to_numpy()[own]
+        held_out = _held_out(splits[own] == VALIDATION, choices.labels[own], clusters)
+        splits[own] = np.where(held_out, VALIDATION, TRAIN)
     classes = classes_left(run["classes"], choices.labels[stays], splits[stays], "The fix")
 
     audited_rows = (samples["decision"] != DROP).to_numpy()
@@ -113,6 +116,24 @@ def left_out(files: Sequence[str], splits: Sequence[str], details: object) -> pd
     """For what is in the data, and was no part of the audit."""
     samples = pd.DataFrame({"file": list(files), "given_split": list(splits)})
     return change(samples, LEFT_OUT, "not audited", details)
+
+
+def _held_out(by_the_audit: Array, labels: Array, clusters: Array) -> Array:
+    """The audit split before anything was dropped, so a class may now be missing on either side.
+
+    Whole clusters are moved to mend that. Training comes first.
+    """
+    codes, held = pd.factorize(labels)[0], by_the_audit.copy()
+    held &= ~np.isin(clusters, clusters[~np.isin(codes, codes[~held])])
+    for code in np.setdiff1d(codes, codes[held]):
+        candidates = pd.unique(clusters[codes == code])[:_MOST_TRIED]
+        for cluster in () if held[codes == code].any() else candidates:
+            more = held | (clusters == cluster)
+            if np.isin(codes[more], codes[~more]).all():
+                held = more
+                break
+    # One class alone measures nothing, and readers take it for a placeholder.
+    return held if len(np.unique(codes[held])) > 1 else np.zeros_like(held)
 
 
 def _with_the_audits(decisions: Decisions, samples: pd.DataFrame, run: Run) -> Choices:
