@@ -80,7 +80,7 @@ def main() -> None:
         )
         for seed in range(options.seeds):
             samplers = {"none": RandomSampler(data)}
-            samplers["sampler"] = augment.sampler(run, train["file"], seed=seed)
+            samplers["sampler"] = augment.sampler(run, train["file"], remedy="rebalance", seed=seed)
             for arm, sampler in samplers.items():
                 model = fine_tuned(data, sampler, options.epochs, seed)
                 with torch.inference_mode():

@@ -140,3 +140,18 @@ def test_where_most_images_are_alike_only_the_identical_are_joined():
     pixels = np.repeat(np.rint(15 * enlarged).astype(np.uint8)[:, None], 3, axis=1)
     pixels, labels = np.r_[pixels, pixels[:5] + 1], digits.target[np.r_[:900, :5]] // 5
     assert len(copies_in(pixels, labels).rows) == 10
+
+
+def test_among_look_alikes_only_pairs_that_stand_clear_of_chance_are_confirmed():
+    digits = load_digits()
+    pixels, labels = np.kron(digits.images * 15, np.ones((4, 4)))[:500], digits.target[:500]
+
+    def confirmed(images, classes):
+        dataset, held = read((images.astype(np.uint8), classes))
+        found = near_images(held, dataset, np.arange(len(dataset)), None, [])
+        sure = found.links.only(found.links.similarity >= found.confirmed_from)
+        return np.abs(sure.first - sure.second), found.confirmed_from
+
+    assert confirmed(pixels, labels)[1] == np.inf
+    apart, level = confirmed(np.r_[pixels, pixels[:300] + 9], np.r_[labels, labels[:300]])
+    assert level > 0.9 and np.sum(apart == 500) > 270 and np.mean(apart == 500) > 0.95

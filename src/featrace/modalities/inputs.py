@@ -105,6 +105,8 @@ def read_inputs(
     if source is not None:
         images = _images(source, order, len(dataset))
         modality = ImageModality(images, settings, embeddings, work, connect)
+    elif settings.attributes:
+        raise InputError("--attribute is scored on images, and there are none. Leave it out.")
     return Inputs(
         dataset=dataset.take(order),
         modality=modality,

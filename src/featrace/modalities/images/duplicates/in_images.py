@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array, Pixels
+from featrace.data.choices import ranks_to_keep
 from featrace.data.dataset import TEST, Dataset
 from featrace.data.duplicates import PLAIN_SIMILARITY, NearDuplicates
+from featrace.data.images.splits import split_named
 from featrace.data.links import Links, without_bridges
 from featrace.data.wording import natural_order
 from featrace.modalities.images.duplicates.grey import LARGE_SIDE, SMALL_SIDE, grey_images
@@ -32,21 +34,74 @@ _NEIGHBOURS, _NEIGHBOURS_OF_A_COPY = 4, 16
 _COMPARED = 3
 _WORTH_COMPARING = 0.4
 _BATCH = 128
+# Chance pairs thin out as the similarity rises. Among look-alikes, the pairs above a level are
+# confirmed if they are this many times as many as those in a band of this width just below it.
+_CLEAR_OF_CHANCE, _BAND = 20, 0.03
+# The search is repeated, at most so often, if this share of the images repeat another.
+_MOST_REPEATS, _MANY_DUPLICATES = 6, 0.05
 
 
 def near_images(
     images: Images, dataset: Dataset, rows: Array, embeddings: Array | None, notes: list[str]
 ) -> NearDuplicates:
     """The pixels decide. `embeddings` (N, features) only propose more pairs."""
-    rows = np.array(sorted(rows, key=lambda r: (dataset.labels[r], natural_order(dataset.ids[r]))))
+    rows, tested = _in_order_of_names(dataset, rows), dataset.parts == TEST
+    found = _searched(images, dataset, rows, embeddings, notes)
+    links, confirmed_from = found.links, found.confirmed_from
+    ranks, known = ranks_to_keep(dataset.ids, images.sizes()), rows[~tested[rows]]
+    known = known[np.argsort(ranks[known])]
+    # Many duplicates crowd each other's nearest neighbours, and hide more that only show up once
+    # each set is down to the image that a fix would keep.
+    least_gain = _MANY_DUPLICATES * len(known)
+    for _ in range(_MOST_REPEATS):
+        sure = links.only((links.similarity >= confirmed_from) & ~links.touch(tested))
+        firsts = np.unique(sure.clusters(len(dataset))[known], return_index=True)[1]
+        if len(known) - len(firsts) < least_gain:
+            break
+        known, least_gain = known[np.sort(firsts)], 1
+        left = rows[np.isin(rows, known) | tested[rows]]
+        new = _searched(images, dataset, left, embeddings, []).links
+        sets = links.only(links.similarity >= confirmed_from).clusters(len(dataset))
+        is_known = new.touch(tested) & (sets[new.first] == sets[new.second])
+        links = Links.joined(links, new.only((new.similarity >= confirmed_from) & ~is_known))
+    return NearDuplicates(links, confirmed_from)
+
+
+def _in_order_of_names(dataset: Dataset, rows: Array) -> Array:
+    """By class and name. Frames that were dealt to train/ and val/ follow each other again.
+
+    The search is approximate, so it is also this that lets it end alike on a fixed dataset.
+    """
+    names, known = list(dataset.ids), rows[dataset.parts[rows] != TEST].tolist()
+    tops, _, rests = zip(*(names[row].partition("/") for row in known), strict=True)
+    # Splits that number their files afresh stay apart.
+    if all(map(split_named, set(tops))) and len(set(rests)) == len(rests):
+        for row, rest in zip(known, rests, strict=True):
+            names[row] = f"train/{rest}"
+    return np.array(sorted(rows, key=lambda row: (dataset.labels[row], natural_order(names[row]))))
+
+
+def _searched(
+    images: Images, dataset: Dataset, rows: Array, embeddings: Array | None, notes: list[str]
+) -> NearDuplicates:
     tested = dataset.parts[rows] == TEST
-    search = _Search(grey_images(images, rows, rows[~tested]), dataset.labels[rows], tested)
-    links, bar = search.links(None if embeddings is None else embeddings[rows])
-    if bar == _IDENTICAL:
+    grey = grey_images(images, rows, rows[~tested])
+    search = _Search(grey, dataset.labels[rows], tested)
+    links, confirmed_from = search.links(None if embeddings is None else embeddings[rows])
+    if search.all_alike:
         notes.append(
             "Most images closely resemble another, so edited duplicates could not be told."
         )
-    return NearDuplicates(links.among(rows), np.inf if bar > search.copy else PLAIN_SIMILARITY)
+    return NearDuplicates(links.among(rows), confirmed_from)
+
+
+def _clear_of_chance(similarities: Array) -> float:
+    """The least similarity above which the pairs are too many to be a tail of those below."""
+    for level in np.arange(PLAIN_SIMILARITY, 1, 0.005):
+        below = np.count_nonzero((similarities < level) & (similarities >= level - _BAND))
+        if np.count_nonzero(similarities >= level) >= _CLEAR_OF_CHANCE * (below + 1):
+            return float(level)
+    return np.inf
 
 
 class _Search:
@@ -59,20 +114,24 @@ class _Search:
         self._landmarks = find_landmarks(grey, _BLOBS[side])
         self._starts = np.searchsorted(self._landmarks.images, np.arange(len(grey) + 1))
         self._sequence = Sequence(grey, labels, self._overlay, self._known)
-        self.copy = float(np.clip((self._sequence.likeness + 1) / 2, _COPY[side], _SURE_COPY))
+        self._copy = float(np.clip((self._sequence.likeness + 1) / 2, _COPY[side], _SURE_COPY))
+        self.all_alike = False
 
     def links(self, embeddings: Array | None) -> tuple[Links, float]:
-        """The links, and their threshold. It is above `copy` among look-alikes."""
-        known, strong = self._known, (self.copy + 1) / 2
-        frames = self._sequence.frames(known, self.copy)
+        """The links, and the similarity from which one is beyond doubt."""
+        known, strong = self._known, (self._copy + 1) / 2
+        frames = self._sequence.frames(known, self._copy)
         compared = self._compared(known, known, frames, embeddings)
         bar = self._bar_above_near_misses(frames, compared)
-        consecutive = self.copy
-        if bar == _IDENTICAL:
+        confirmed_from = PLAIN_SIMILARITY
+        if bar > self._copy:
+            confirmed_from = _clear_of_chance(np.r_[frames.similarity, compared.similarity])
+        self.all_alike, consecutive = bar == _IDENTICAL, self._copy
+        if self.all_alike:
             consecutive = strong = bar
             frames = self._sequence.frames(known, consecutive)
         # Among such look-alikes, most pairs across two classes are false unless they are strong.
-        across = strong if bar > self.copy else bar
+        across = strong if bar > self._copy else bar
 
         def with_those_above_the_bar(trusted: Links, others: Links) -> Links:
             one_class = self._labels[others.first] == self._labels[others.second]
@@ -86,7 +145,7 @@ class _Search:
             links = Links.joined(links, frames.only(frames.touch(self._tested)))
             compared = self._compared(everyone[self._tested], everyone, links, embeddings)
             links = with_those_above_the_bar(links, compared)
-        return links, bar
+        return links, confirmed_from
 
     def _compared(self, rows: Array, among: Array, known: Links, embeddings: Array | None) -> Links:
         """Each of `rows` against its likeliest matches `among` some, but for `known` links."""
@@ -104,12 +163,12 @@ class _Search:
                 found.append(matched(batch, _NEIGHBOURS, clusters))
                 advance(len(batch))
         # Many duplicates of one image are each other's nearest, and hide the rest of their cluster.
-        clusters = self._clusters(known, Links.joined(*found), self.copy)
+        clusters = self._clusters(known, Links.joined(*found), self._copy)
         many = rows[np.bincount(clusters)[clusters[rows]] > 2]
         for batch in np.array_split(many, len(many) // _BATCH + 1):
             found.append(matched(batch, _NEIGHBOURS_OF_A_COPY, clusters))
         if embeddings is not None:
-            clusters = self._clusters(known, Links.joined(*found), self.copy)
+            clusters = self._clusters(known, Links.joined(*found), self._copy)
             found.append(self._among(*proposed_pairs(embeddings, rows, among, clusters)))
         return Links.joined(*found)
 
@@ -118,7 +177,7 @@ class _Search:
 
     def _bar_above_near_misses(self, frames: Links, compared: Links) -> float:
         """Where many pairs fall just short, as scans of different heads do, some pass by chance."""
-        for bar in np.linspace(self.copy, (self.copy + 1) / 2, _BARS):
+        for bar in np.linspace(self._copy, (self._copy + 1) / 2, _BARS):
             clusters = self._clusters(frames, compared, bar)
             near = compared.only(compared.similarity > bar - _NEAR_MISS)
             ends = np.sort(clusters[[near.first, near.second]], axis=0)
@@ -164,4 +223,4 @@ class _Search:
         best = guesses.drop_duplicates().groupby("first").head(_COMPARED).index.to_numpy()
         similarity = self._overlay.similarity(first[best], second[best], maps[best])
         compared = Links(first[best], second[best], similarity)
-        return compared.only(similarity > self.copy - _NEAR_MISS)
+        return compared.only(similarity > self._copy - _NEAR_MISS)
