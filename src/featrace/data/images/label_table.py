@@ -85,12 +85,7 @@ def labelled_rows(
     found = find_labels(frame, reading, taken)
     notes = [*frame.notes, f"The labels come from {found.described} of {frame.name}.", *found.notes]
 
-    labels = pd.Series([class_name(label) for label in found.values])
-    if marks_no_label(labels, classes):
-        labels = labels.replace(NO_LABEL, "")
-        notes.append(NO_LABEL_NOTE)
-    if (one := reading.one_label) is not None:
-        labels = labels.map(lambda label: label and against_the_rest(one, label == one))
+    labels = class_of_each(found.values, reading, classes, notes)
     splits = pd.Series("train", index=labels.index)
     if column and any(column.splits):
         splits = pd.Series(column.splits)
@@ -127,6 +122,19 @@ def labelled_rows(
         columns=(*taken, *found.columns),
         label_columns=tuple(found.columns),
     )
+
+
+def class_of_each(
+    cells: Sequence[str], reading: Reading, classes: Sequence[object] | None, notes: list[str]
+) -> pd.Series:
+    """The name of each cell's class, or "" for none."""
+    labels = pd.Series([class_name(label) for label in cells])
+    if marks_no_label(labels, classes):
+        labels = labels.replace(NO_LABEL, "")
+        notes.append(NO_LABEL_NOTE)
+    if (one := reading.one_label) is not None:
+        labels = labels.map(lambda label: label and against_the_rest(one, label == one))
+    return labels
 
 
 def _load(table: str | os.PathLike[str] | pd.DataFrame) -> Frame:

@@ -1,5 +1,6 @@
 """Large, regular CSV files through Arrow's parser, which never makes Python strings."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -37,27 +38,14 @@ def read_in_bulk(
         str(index): pa.float64() if not commas and _are_plain(cells) else pa.string()
         for index, cells in enumerate(zip(*sample, strict=True))
     }
-    reading = csv.ReadOptions(
-        column_names=list(types),
-        skip_rows=head[0][0] - 1,
-        encoding="utf8" if encoding == UTF8 else encoding,
-        block_size=max(2**22, 4000 * width),
-        use_threads=False,
-    )
     chunks: list[list[pa.Array]] = [[] for _ in types]
     count = 0
     try:
-        with open_bytes(path) as file:
-            for batch in csv.open_csv(
-                file,
-                reading,
-                csv.ParseOptions(delimiter=separator, newlines_in_values=True),
-                csv.ConvertOptions(column_types=types, null_values=_BLANKS),
-            ):
-                count += len(batch)
-                check_limits(path, count, width)
-                for column, cells in zip(chunks, batch.columns, strict=True):
-                    column.append(cells)
+        for batch in _batches(path, encoding, separator, head, width, types):
+            count += len(batch)
+            check_limits(path, count, width)
+            for column, cells in zip(chunks, batch.columns, strict=True):
+                column.append(cells)
     except pa.ArrowInvalid:
         return None
 
@@ -77,6 +65,46 @@ def read_in_bulk(
         return None
     notes += header.notes
     return dict(zip(distinct_names(header.names, notes), columns, strict=True))
+
+
+def text_in_bulk(
+    path: Path,
+    encoding: str,
+    separator: str,
+    header: Header,
+    head: list[rows.Line],
+    names: list[str],
+) -> dict[str, pa.ChunkedArray]:
+    """Some columns that `read_in_bulk` parsed, as text. Keeping all would treble the memory."""
+    every = distinct_names(header.names, [])
+    types = {str(every.index(name)): pa.string() for name in names}
+    table = pa.Table.from_batches(_batches(path, encoding, separator, head, len(every), types))
+    return dict(zip(names, map(pc.utf8_trim_whitespace, table.columns), strict=True))
+
+
+def _batches(
+    path: Path,
+    encoding: str,
+    separator: str,
+    head: list[rows.Line],
+    width: int,
+    types: dict[str, pa.DataType],
+) -> Iterator[pa.RecordBatch]:
+    """Of the columns that `types` names by their places."""
+    reading = csv.ReadOptions(
+        column_names=list(map(str, range(width))),
+        skip_rows=head[0][0] - 1,
+        encoding="utf8" if encoding == UTF8 else encoding,
+        block_size=max(2**22, 4000 * width),
+        use_threads=False,
+    )
+    with open_bytes(path) as file:
+        yield from csv.open_csv(
+            file,
+            reading,
+            csv.ParseOptions(delimiter=separator, newlines_in_values=True),
+            csv.ConvertOptions(column_types=types, null_values=_BLANKS, include_columns=[*types]),
+        )
 
 
 def _are_plain(cells: tuple[str, ...]) -> bool:

@@ -1,7 +1,7 @@
 """Columns of text cells, given their types."""
 
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -26,10 +26,12 @@ def as_table(
     *,
     text: bool,
     comma_hint: bool = False,
+    unparsed: Callable[[list[str]], dict[str, pa.ChunkedArray]] | None = None,
 ) -> Table:
     """Numbers as numbers, true and false as booleans, and the rest (or with `text`, all) as text.
 
     `comma_hint` settles cells such as 1,234 when no other cell in the table does.
+    `unparsed` gives the text of columns that come as numbers.
     """
     if text:
         return Table(pd.DataFrame({k: _tidy_text(v) for k, v in columns.items()}), tuple(notes))
@@ -55,7 +57,14 @@ def as_table(
         else _typed_column(name, cells, decimal_comma, notes)
         for name, cells in columns.items()
     }
-    return Table(pd.DataFrame(typed, copy=False), tuple(notes))
+    kept = {name: columns[name] for name in probes}
+
+    def written(names: list[str]) -> pd.DataFrame:
+        parsed = [name for name in names if name not in kept]
+        cells = kept | (unparsed(parsed) if unparsed and parsed else {})
+        return pd.DataFrame({name: _tidy_text(cells[name]) for name in names})
+
+    return Table(pd.DataFrame(typed, copy=False), tuple(notes), written)
 
 
 def _tidy_text(cells: pa.ChunkedArray) -> pd.Series:

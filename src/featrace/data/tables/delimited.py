@@ -4,13 +4,14 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import IO
 
 from featrace.data.tables import rows
 from featrace.data.tables.appended import sections
-from featrace.data.tables.bulk import read_in_bulk
+from featrace.data.tables.bulk import read_in_bulk, text_in_bulk
 from featrace.data.tables.cells import as_table
 from featrace.data.tables.lists import Likeness, list_columns
 from featrace.data.tables.numbers import looks_numeric
@@ -29,6 +30,15 @@ _QUOTED = re.compile(r'(?<![^\n,;\t| ])"(?:[^"]++|"")*+"(?![^\n,;\t| ])')
 
 def read_delimited(path: Path, text: bool, appended: bool, files: Likeness | None) -> list[Table]:
     """The file's table. If it may have been `appended` to, a table for each different header."""
+    # A cell may hold a whole document. The limit is the process's, so it is put back.
+    usual = csv.field_size_limit(MAX_LINE)
+    try:
+        return _tables(path, text, appended, files)
+    finally:
+        csv.field_size_limit(usual)
+
+
+def _tables(path: Path, text: bool, appended: bool, files: Likeness | None) -> list[Table]:
     notes: list[str] = []
     encoding = find_encoding(path, notes)
     with open_text(path, encoding) as file:
@@ -48,7 +58,8 @@ def read_delimited(path: Path, text: bool, appended: bool, files: Likeness | Non
         with open_text(path, encoding) as file:
             header, head = rows.take_header(path, next(parts(file, [])))
         if (columns := read_in_bulk(path, encoding, separator, header, head, notes)) is not None:
-            return [as_table(columns, notes, text=text, comma_hint=comma_hint)]
+            unparsed = partial(text_in_bulk, path, encoding, separator, header, head)
+            return [as_table(columns, notes, text=text, comma_hint=comma_hint, unparsed=unparsed)]
     with open_text(path, encoding) as file:
         gathered = [rows.gather(path, part, notes) for part in parts(file, notes)]
     return [as_table(cells, notes, text=text, comma_hint=comma_hint) for cells in gathered]

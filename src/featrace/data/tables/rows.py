@@ -71,7 +71,7 @@ def _body(source: object, names: Row, lines: Iterable[Line], notes: list[str]) -
     waiting: list[Line] = []
     totals_are_data = False
     for number, row in lines:
-        if not any(row) or row[0].startswith("```"):
+        if not any(row) or (row[0].startswith("```") and not any(row[1:])):
             continue
         if row[:named] == names[:named] and width > 1:
             skipped.setdefault("repeated header", []).append(number)

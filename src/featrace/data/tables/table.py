@@ -17,10 +17,14 @@ MAX_CELLS = 2_000_000_000
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """Columns with distinct text names, and each choice that was made in reading them."""
+    """Columns with distinct text names, and each choice that was made in reading them.
+
+    written: gives some columns as text, before they had types. None if they came with them.
+    """
 
     frame: pd.DataFrame
     notes: tuple[str, ...] = ()
+    written: Callable[[list[str]], pd.DataFrame] | None = None
 
 
 def check_limits(source: object, rows: int, columns: int) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 from charset_normalizer import from_bytes
 
+from featrace.data.images.classes import class_name
 from featrace.data.images.reading import Reading
 from featrace.data.images.splits import plain_split
 from featrace.data.metadata import with_sub_folders
@@ -52,7 +53,7 @@ def read_texts(
     table = open_table(source)
     fields = [find_column(table.typed, name, table.name) for name in names]
     tested = None if test is None else open_table(test)
-    records = read_records(table, tested, reading, classes, fields)
+    records = read_records(table, tested, reading, classes, fields, lambda name: True)
     # A lone surrogate, which JSON allows, could be neither hashed nor saved.
     texts = records.columns[fields].map(lambda own: own.encode(errors="replace").decode().strip())
     if empty := [name for name in fields if (texts[name] == "").all()]:
@@ -60,7 +61,7 @@ def read_texts(
     digests = pd.util.hash_pandas_object(texts, index=False).to_numpy()
     metadata = records.columns.drop(columns=fields)
     words = metadata.columns.difference(metadata.select_dtypes("number").columns)
-    metadata[words] = metadata[words].astype(object).fillna("").map(str)
+    metadata[words] = metadata[words].astype(object).fillna("").map(class_name).map(str.strip)
     dataset = replace(
         records.dataset,
         digests=digests,
