@@ -19,10 +19,14 @@ from featrace.stats.accuracy import Estimate, Sample, accuracy
 
 @dataclass(frozen=True)
 class Limits:
-    """Shares of the split. Set on Bhuvaji's brain MRI and scikit-learn's digits."""
+    """Shares of the split. Set on Bhuvaji's brain MRI, scikit-learn's digits and TREC."""
 
-    # A larger model memorises more than the audit's, so a large leak is severe whatever it cost.
-    scale: Scale = Scale(0.02, 0.1)  # noqa: RUF009
+    # A leak this large is severe whatever it cost, since the rest is no fair sample of the split.
+    large: float = 0.1
+    # A smaller one is medium if it could add this much accuracy to a model that memorised it.
+    matters: float = 0.01
+    # The error rate that is assumed where none was measured.
+    unknown_error: float = 0.5
     # Up to this share of doubtful pairs are only listed, so that a fixed set passes.
     few_look_alikes: float = 0.01
     # With fewer of a class left than this, and under half, there is no accuracy without the leak.
@@ -38,6 +42,7 @@ class Leak:
     """`rows` of the split `part`, which has `size` rows, repeat the rows `seen` of an earlier one.
 
     column: what they share, such as the patient, or None if they are duplicates.
+    at_most: the balanced accuracy that a model would gain by memorising them.
     """
 
     part: str
@@ -47,7 +52,12 @@ class Leak:
     size: int
     accuracy: Estimate | None
     accuracy_without: Estimate | None
+    at_most: float
     statement: Statement
+
+    @property
+    def scale(self) -> Scale:
+        return Scale(0 if self.at_most >= _LIMITS.matters else _LIMITS.large, _LIMITS.large)
 
     def explain(self, issue: Issue, dataset: Dataset) -> Statement:
         cost, inflated = "Accuracy on this split is probably inflated.", None
@@ -57,7 +67,8 @@ class Leak:
                 cost += "too few others remain to say what it is without."
             else:
                 cost += (
-                    f"{rest.value:.0%} ({rest.interval[0]:.0%} to {rest.interval[1]:.0%}) without."
+                    f"{rest.value:.0%} ({rest.interval[0]:.0%} to {rest.interval[1]:.0%}) without. "
+                    f"A model that memorises them gains about {100 * self.at_most:.1f} points."
                 )
                 inflated = max(self.accuracy.value - rest.value, 0.0)
         pairs = np.c_[self.rows, self.seen][spread(np.arange(len(self.rows)))]
@@ -113,12 +124,13 @@ def _of_duplicates(context: Context, parts: Array, part: str) -> Iterator[Issue]
         ),
     )
     worth_a_finding = len(certain) or len(rows) > _LIMITS.few_look_alikes * size
+    leak = Leak(part, None, rows, seen, size, *_accuracies(context, parts, rows), statement)
     yield Issue(
         kind="leak" if worth_a_finding else None,
         key=(part,),
         scores=scores_on(rows, len(dataset), similarity[rows]),
-        evidence=Leak(part, None, rows, seen, size, *_accuracies(context, parts, rows), statement),
-        scale=_LIMITS.scale if len(certain) else Scale(_LIMITS.scale.high, _LIMITS.scale.high),
+        evidence=leak,
+        scale=leak.scale if len(certain) else Scale(_LIMITS.large, _LIMITS.large),
         needs=(f"{part}/",),
         drop=certain,
     )
@@ -152,13 +164,15 @@ def _of_groups(context: Context, parts: Array, part: str, column: str) -> Iterat
         step="split again",
         action=action,
     )
-    accuracies = _accuracies(context, parts, rows)
+    leak = Leak(
+        part, column, rows, earlier[rows], size, *_accuracies(context, parts, rows), statement
+    )
     yield Issue(
         kind="leak",
         key=(part, column),
         scores=scores_on(rows, len(dataset)),
-        evidence=Leak(part, column, rows, earlier[rows], size, *accuracies, statement),
-        scale=_LIMITS.scale,
+        evidence=leak,
+        scale=leak.scale,
         needs=(f"{part}/{column}",),
         same_cause=tuple(i for i in context.issues if not i.kind and i.key == ("column", column)),
         drop=drop,
@@ -177,16 +191,22 @@ def _splits(parts: Array) -> str:
 
 def _accuracies(
     context: Context, parts: Array, leaked: Array
-) -> tuple[Estimate | None, Estimate | None]:
-    """On the leaked rows' split, with and without them, of the model without a mitigation."""
-    if context.study is None:
-        return None, None
+) -> tuple[Estimate | None, Estimate | None, float]:
+    """On the leaked rows' split, with and without them, of the model without a mitigation.
+
+    Then the most that they can add: their share, times the error rate on the other rows.
+    """
     dataset, part = context.dataset, parts[leaked[0]]
     rows = np.flatnonzero(parts == part)
     labels, fresh = dataset.labels[rows], ~np.isin(rows, leaked)
     # What counts once, as in the accuracies that the audit reports for that split.
     sample = Sample.of(labels, (dataset.clusters if part == VALIDATION else dataset.digests)[rows])
+    # A leak in a rare class weighs more in a balanced accuracy, and one in a common class less.
+    share = max(float(sample.weights @ ~fresh), len(leaked) / len(rows))
+    if context.study is None:
+        return None, None, share * _LIMITS.unknown_error
     right = context.study.predictions()[rows] == labels
     if (np.bincount(labels, fresh) < np.minimum(_LIMITS.least_left, np.bincount(labels) / 2)).any():
-        return accuracy(right, sample), None
-    return accuracy(right, sample), accuracy(right, sample.only(fresh))
+        return accuracy(right, sample), None, share * _LIMITS.unknown_error
+    without = accuracy(right, sample.only(fresh))
+    return accuracy(right, sample), without, share * (1 - without.value)
