@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,16 +63,43 @@ def test_leaking_columns_are_named_and_the_accuracy_without_them_is_given(how):
     assert honest[0] - 0.03 < dropped["validation_accuracy"] < honest[1] + 0.03
 
 
+@pytest.mark.parametrize("how", ["note", "unclear date", "zero", "dates", "total"])
+def test_leaks_that_no_tree_is_shown_or_can_follow_are_named(how):
+    table, generator = customers(800), np.random.default_rng(1)
+    left, (first, second) = table["outcome"] == "leaves", generator.normal(50, 20, (2, 800))
+    due = pd.Timestamp("2020-01-01") + pd.to_timedelta(generator.integers(0, 900, 800), "D")
+    leaks = {
+        "note": {"note": np.where(left, [f"left us over offer no {k}" for k in range(800)], None)},
+        "unclear date": {"closed": np.where(left, ["01/02/2021", "03/04/2021"] * 400, None)},
+        "zero": {"refund": np.where(left & (first > 45), second, 0)},
+        "dates": {"due": due, "paid": due + pd.to_timedelta(np.where(left, 9, -9), "D")},
+        "total": {"net": first, "tax": second, "gross": first + second + 3 * left},
+    }[how]
+    run = audited(table.assign(**leaks), scan_only=True)
+    assert said(run) == [("leak", "high")] and not run["incomplete"]
+    assert re.findall("“(.*?)”", run["findings"][0]["title"]) == [*leaks]
+
+
+def test_a_birth_date_is_no_time_and_a_count_of_sessions_no_group():
+    table = customers(600)
+    born = pd.Timestamp("1980-01-01") + pd.to_timedelta((table.pop("income") * 3000).round(), "D")
+    table = table.rename(columns={"visits": "sessions", "region": "user_type"})
+    run = audited(table.assign(birth_date=born), scan_only=True)
+    assert said(run) == [] and "'user_type', 'sessions'" in run["layout"]
+
+
 def test_an_easy_table_that_is_sorted_by_class_is_only_low():
     run = featrace.audit(load_wine(as_frame=True).frame.reset_index(), label_column="target")
     assert said(run) == [("shift", "low")] and "sorted" in run["findings"][0]["title"]
     assert "'index'" not in run["layout"]
 
 
-def test_an_identifier_that_tells_the_class_is_left_out_and_named():
+@pytest.mark.parametrize("spelled", [int, "T-{:04}".format])
+def test_an_identifier_that_tells_the_class_is_left_out_and_named(spelled):
     table = customers()
     order = np.random.default_rng(0).permutation(len(table))
-    run = audited(table.assign(ticket_id=order + 5000 * (table["outcome"] == "stays")))
+    tickets = order + 5000 * (table["outcome"] == "stays")
+    run = audited(table.assign(ticket_id=tickets.map(spelled)))
     assert "“ticket_id” predicts" in run["findings"][0]["title"]
     assert run["validation_accuracy"] < 0.9
 
@@ -95,6 +124,16 @@ def test_duplicates_across_splits_leak_and_chance_agreement_does_not():
     assert not audited(table[few], test=customers(200, seed=1)[few])["leaks"]
 
 
+@pytest.mark.parametrize(("noise", "severity"), [(1, "medium"), (0, "low")])
+def test_a_small_leak_is_as_severe_as_the_errors_that_it_could_hide(noise, severity):
+    table = customers(800)
+    odds = table["income"] + table["age"] / 9 - 4.4 + 2 * noise * customers(800, 1)["income"]
+    table["outcome"] = np.where(odds > 0, "stays", "leaves")
+    test = pd.concat([table[:12], table[600:]])
+    leak = next(f for f in audited(table[:600], test=test)["findings"] if "duplicate" in f["title"])
+    assert leak["severity"] == severity
+
+
 def test_a_word_among_the_tests_numbers_changes_no_training():
     test = customers(100, seed=1).astype({"age": object})
     test.loc[0, "age"] = "unknown"
@@ -111,9 +150,9 @@ def test_a_column_of_patients_is_no_feature_and_stays_on_one_side():
 
 @settings(max_examples=3)
 @given(st.integers(0, 1000))
-def test_the_order_of_the_rows_changes_nothing(seed):
+def test_the_order_of_the_rows_and_columns_changes_nothing(seed):
     table = customers(400).assign(status=lambda own: own["outcome"].str[:2])
-    runs = audited(table), audited(table.sample(frac=1, random_state=seed))
+    runs = audited(table), audited(table.sample(frac=1, random_state=seed).iloc[:, ::-1])
     keys = ("findings", "validation_accuracy", "remedies")
     assert [runs[0][key] for key in keys] == [runs[1][key] for key in keys]
 

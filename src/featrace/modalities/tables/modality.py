@@ -53,8 +53,7 @@ class TableModality(Modality):
             raise InputError("A table needs no --backbone. For its texts, add --text-column.")
 
     def checks(self) -> list[Check]:
-        numbers = self._cells[list(self._features.identifiers)].select_dtypes("number")
-        identifiers = numbers.iloc[self._places].reset_index(drop=True)
+        identifiers = self._cells[list(self._features.identifiers)]
         return [Leakage(self._features), Order(self._features, identifiers, self._places)]
 
     def read(self, row: int) -> pd.Series:

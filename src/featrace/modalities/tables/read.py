@@ -76,27 +76,38 @@ def read_table_of_features(
     wanted: Sequence[str],
 ) -> tuple[Records, Features]:
     """Columns of groups become metadata, as do those that are `wanted` by a flag."""
-    records = read_records(table, None if test is None else open_table(test), reading, classes)
+    tested, asked = None if test is None else open_table(test), set(map(loose, wanted))
+    records = read_records(
+        table, tested, reading, classes, (), lambda name: may_group(name) or loose(name) in asked
+    )
     dataset, columns = replace(records.dataset, noun="row"), records.columns
     groups = group_columns(replace(dataset, metadata=columns[list(filter(may_group, columns))]))
     train = dataset.rows_of(TRAIN)
-    groups = [name for name in groups if columns[name].iloc[train].duplicated().any()]
+    groups = [name for name in groups if _tells_individuals(name, columns[name].iloc[train])]
     features = features_of(columns.drop(columns=groups), train)
-    if features.prose and len(features.prose) >= len(features.names):
+    used = set(features.names) - features.left_out
+    if features.prose and len(features.prose) >= len(used):
         raise InputError(
             f"{table.name} could be texts or features, since {listed(features.prose)} holds prose. "
             f"To audit the texts, add {flag('--text-column', features.prose[0])}. To audit the "
             "other columns, take it out of the table."
         )
-    if not features.names:
+    if not used:
         raise InputError(f"{table.name} has no column but its labels and identifiers.")
     notes = list(records.notes)
     if features.prose:
         notes.append(f"Left out {listed(features.prose)}, which holds prose. See --text-column.")
     if features.identifiers:
         notes.append(f"Left out {listed(features.identifiers)}, in which hardly a value recurs.")
+    if features.unclear_dates:
+        notes.append(
+            f"Left out {listed(features.unclear_dates)}, where the day and the month could be "
+            "swapped. Write the dates as 2024-01-31."
+        )
+    if partly := [name for name in features.names if name not in used]:
+        notes.append(f"Of {listed(partly)}, only whether a cell is filled in counts as a feature.")
     digests = _digests(features, dataset.labels, notes)
-    named = [name for name in columns if loose(name) in map(loose, wanted)]
+    named = [name for name in columns if loose(name) in asked]
     metadata = columns[list(dict.fromkeys([*groups, *named]))]
     dataset = replace(
         dataset, digests=digests, clusters=pd.factorize(digests)[0], metadata=metadata
@@ -104,9 +115,17 @@ def read_table_of_features(
     return Records(dataset, columns, tuple(notes)), features
 
 
+def _tells_individuals(name: str, cells: pd.Series) -> bool:
+    """Numbers under `sessions` are counts, and a `user_type` is a category. Both are features."""
+    counts = cells.dtype.kind in "iuf" and loose(name).endswith("s")
+    return bool(cells.duplicated().any()) and not counts and not loose(name).endswith("type")
+
+
 def _digests(features: Features, labels: Array, notes: list[str]) -> Array:
     """Equal rows are duplicates, unless the columns are so few that different cases agree."""
-    hashed = [pd.util.hash_array(column) for column in features.matrix.T]
+    # The split follows the digests, and must not follow the order of the columns.
+    order = np.argsort([loose(name) for name in features.names], kind="stable")
+    hashed = [pd.util.hash_array(features.matrix[:, place]) for place in order]
     factors = np.random.default_rng(0).integers(0, 2**62, len(hashed), np.uint64) * 2 + 1
     digests = sum(own * factor for own, factor in zip(hashed, factors, strict=True))
     if repeated := pd.Series(digests).duplicated().sum():

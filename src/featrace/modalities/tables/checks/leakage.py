@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import binom
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
@@ -16,6 +17,7 @@ from featrace.issues.issue import NEVER, Gallery, Issue, Scale, Statement, sprea
 from featrace.issues.words import joined, percent, quoted
 from featrace.modalities.tables.boosting import Boosted
 from featrace.modalities.tables.features import Features
+from featrace.modalities.tables.filling import telling_cells
 from featrace.stats.accuracy import Estimate, Sample, accuracy
 
 
@@ -23,11 +25,6 @@ from featrace.stats.accuracy import Estimate, Sample, accuracy
 class Limits:
     """Set on Titanic, bank marketing, the penguins, and scikit-learn's wine and cancer sets."""
 
-    # Where a column is filled, or empty, other classes keep at most this part of their share,
-    # and those rows make up this share of the class.
-    impurity: float = 0.1
-    least_share: float = 0.05
-    level: float = 1e-4
     # A few columns give the class away from this balanced accuracy, and this lower bound on it.
     perfect: float = 0.99
     surely: float = 0.95
@@ -39,7 +36,7 @@ class Limits:
 
 
 _LIMITS = Limits()
-_MOST_NAMED = 5
+_MOST_NAMED, _MOST_IN_A_LINE = 5, 100
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -55,6 +52,7 @@ class _Leak:
     places: tuple[int, ...]
     said: str
     rows: Array
+    accuracy: float = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +66,12 @@ class Leakage(Check):
         split, every = context.split, range(len(self.features.names))
         if not len(split.selection):
             return CheckResult.too_few(LEAST_PER_CLASS)
-        leaks = [leak for place in every if (leak := self._by_filling(place, context))]
+        train = context.dataset.distinct(split.train)
+        leaks = [
+            _Leak((place,), *found)
+            for place in every
+            if (found := telling_cells(self.features, place, train, context.dataset))
+        ]
         while True:
             left = [k for k in every if not any(k in leak.places for leak in leaks)]
             ranked = self._ranked(left, context)
@@ -110,33 +113,16 @@ class Leakage(Check):
             inputs[:, place] = np.roll(inputs[:, place], -1)
         return [places[k] for k in np.argsort(fits, kind="stable")]
 
-    def _by_filling(self, place: int, context: Context) -> _Leak | None:
-        dataset, train = context.dataset, context.dataset.distinct(context.split.train)
-        filled, labels = ~np.isnan(self.features.matrix[:, place]), dataset.labels
-        sizes = np.bincount(labels[train], minlength=len(dataset.classes))
-        tests = 2 * len(self.features.names) * len(sizes)
-        for state, cells in (("filled in", filled), ("empty", ~filled)):
-            counts = np.bincount(labels[train[cells[train]]], minlength=len(sizes))
-            for label in np.flatnonzero(counts >= np.maximum(_LIMITS.least_share * sizes, 1)):
-                count, total, usual = counts[label], counts.sum(), sizes[label] / len(train)
-                pure = 1 - count / total <= _LIMITS.impurity * (1 - usual)
-                if pure and tests * binom.sf(count - 1, total, usual) < _LIMITS.level:
-                    said = (
-                        f"Where {quoted(self.features.names[place])} is {state}, {count:,} of "
-                        f"{total:,} rows are {quoted(dataset.classes[label])}, against "
-                        f"{percent(usual)} of all."
-                    )
-                    return _Leak((place,), said, np.flatnonzero(cells))
-        return None
-
     def _by_values(self, ranked: list[int], left: list[int], context: Context) -> _Leak | None:
-        for count in range(1, min(_LIMITS.most_together, len(ranked)) + 1):
-            places = ranked[:count]
+        """Trees miss columns that tell only by their difference, so a linear model ranks too."""
+        orders = ranked, self._ranked_linearly(ranked, context)
+        tried = (own[:count] for count in range(1, _LIMITS.most_together + 1) for own in orders)
+        for places in map(list, dict.fromkeys(tuple(sorted(own)) for own in tried if own)):
             both = self._scored(places, context), self._linear(places, context)
             alone = max(filter(None, both), key=lambda own: own.value)
             if alone.value < _LIMITS.perfect or alone.interval[0] < _LIMITS.surely:
                 continue
-            others = [k for k in left if k not in places]
+            others, count = [k for k in left if k not in places], len(places)
             if count > 1 and (
                 len(others) < count
                 or self._scored(others, context).value > alone.value - _LIMITS.others_behind
@@ -145,24 +131,32 @@ class Leakage(Check):
             names = joined([quoted(self.features.names[k]) for k in places])
             how = "together give" if count > 1 else "alone gives"
             said = f"{names} {how} a balanced accuracy of {percent(alone.value)}."
-            return _Leak(tuple(places), said, np.arange(len(context.dataset)))
+            return _Leak(tuple(places), said, np.arange(len(context.dataset)), alone.value)
         return None
+
+    def _ranked_linearly(self, ranked: list[int], context: Context) -> list[int]:
+        places = [k for k in ranked if not self.features.categorical[k]][:_MOST_IN_A_LINE]
+        if len(places) < 2:
+            return []
+        slopes = np.abs(self._line(places, context)[-1].coef_).max(axis=0)
+        return [places[k] for k in np.argsort(-slopes, kind="stable")]
 
     def _linear(self, places: list[int], context: Context) -> Estimate | None:
         """Trees only approach a slanted boundary, such as one amount being above another."""
         if self.features.categorical[places].any():
             return None
-        labels, split = context.dataset.labels, context.split
-        fitted, scored = (
-            np.nan_to_num(self.features.matrix[rows[:, None], places]).astype(float)
-            for rows in (split.selection, split.confirmation)
-        )
-        scale = fitted.std(axis=0) + 1e-12
+        labels, rows = context.dataset.labels, context.split.confirmation
+        predicted = self._line(places, context).predict(self._numbers(rows, places))
+        return accuracy(predicted == labels[rows], Sample.of(labels[rows]))
+
+    def _line(self, places: list[int], context: Context) -> Pipeline:
+        rows = context.split.selection
         model = LogisticRegression(C=1e4, class_weight="balanced", solver="newton-cg")
-        predicted = model.fit(fitted / scale, labels[split.selection]).predict(scored / scale)
-        return accuracy(
-            predicted == labels[split.confirmation], Sample.of(labels[split.confirmation])
-        )
+        line = make_pipeline(StandardScaler(), model)
+        return line.fit(self._numbers(rows, places), context.dataset.labels[rows])
+
+    def _numbers(self, rows: Array, places: list[int]) -> Array:
+        return np.nan_to_num(self.features.matrix[rows[:, None], places]).astype(float)
 
     def _issue(
         self, leaks: list[_Leak], every: Estimate, rest: Estimate, context: Context
@@ -174,8 +168,9 @@ class Leakage(Check):
         affected[np.concatenate([leak.rows for leak in leaks])] = True
         train = context.split.train
         shown = np.argsort(-np.bincount(dataset.labels[train]), kind="stable")[:2]
+        best = max(every.value, *(leak.accuracy for leak in leaks))
         with_and_without = (
-            f"A quick model's balanced accuracy is {percent(every.value)} with "
+            f"A quick model's balanced accuracy is {percent(best)} with "
             f"{'them' if several else 'it'}, and {percent(rest.value)} without."
         )
         statement = Statement(
@@ -183,7 +178,7 @@ class Leakage(Check):
             "the label away",
             details=" ".join([*(leak.said for leak in leaks[:_MOST_NAMED]), with_and_without]),
             cost=with_and_without,
-            accuracy_cost=max(every.value - rest.value, 0),
+            accuracy_cost=max(best - rest.value, 0),
             step="drop",
             action=f"If {'they are' if several else 'it is'} filled in after the outcome, drop "
             f"{'them' if several else 'it'}.",

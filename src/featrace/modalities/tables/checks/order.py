@@ -1,5 +1,6 @@
 """What time and the order of the rows say. No other check reads that order."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -36,11 +37,13 @@ class Limits:
 
 _LIMITS = Limits()
 _MOST_ROWS, _FIFTHS = 8000, 5
+_NEARLY_ALL = 0.9
+_OF_BIRTH, _NAMES_A_TIME = r"(?i)birth|born|(\b|_)dob(\b|_)", r"(?i)(\b|_)(date|timestamp)$"
 
 
 @dataclass(frozen=True, eq=False)
 class Order(Check):
-    """`places` has each row's place in the user's table. `identifiers` are its numeric ones."""
+    """`places` has each row's place in the user's table. `identifiers` are in that order."""
 
     features: Features
     identifiers: pd.DataFrame
@@ -54,24 +57,41 @@ class Order(Check):
         rows = train[np.argsort(self.places[train])]
         by_chance = 1 - np.square(np.bincount(labels[rows]) / len(rows)).sum()
         issues = list(self._identifiers(rows, context))
+        time = self._time(train)
         if np.mean(np.diff(labels[rows]) != 0) < _LIMITS.sorted_changes * by_chance:
             issues.append(_sorted(rows, len(labels)))
-        elif not self.features.dates:
+        elif time is None:
             issues += self._drift(rows, None, context)
-        for name in self.features.dates[:1]:
-            days = self.features.matrix[train, self.features.names.index(name)]
+        if time is not None:
+            days = self.features.matrix[train, self.features.names.index(time)]
             known = ~np.isnan(days)
             issues += self._drift(
-                train[known][np.argsort(days[known], kind="stable")], name, context
+                train[known][np.argsort(days[known], kind="stable")], time, context
             )
         return CheckResult.ran(issues)
 
+    def _time(self, train: Array) -> str | None:
+        """The first column that dates the rows: not a birth, or an event that only some have."""
+        own = self.features
+        numbers = [
+            name
+            for name, categorical in zip(own.names, own.categorical, strict=True)
+            if re.search(_NAMES_A_TIME, name) and not categorical and name not in own.left_out
+        ]
+        for name in (*own.dates, *numbers):
+            days = own.matrix[train, own.names.index(name)] if name in own.names else np.nan
+            if np.mean(~np.isnan(days)) >= _NEARLY_ALL and not re.search(_OF_BIRTH, name):
+                return name
+        return None
+
     def _identifiers(self, rows: Array, context: Context) -> Iterator[Issue]:
         """One that only counts the rows says no more than their order does."""
-        dataset = context.dataset
-        for name, column in self.identifiers.iloc[rows].items():
-            values, labels = column.dropna().to_numpy(float), dataset.labels[rows[column.notna()]]
-            if abs(np.mean(np.sign(np.diff(values)))) > 0.9:
+        dataset, some = context.dataset, rows[:: len(rows) // _MOST_ROWS + 1]
+        for name, column in self.identifiers.iloc[self.places[some]].items():
+            filled, labels = column.dropna(), dataset.labels[some[column.notna()]]
+            # Text is ranked by the alphabet, which shows a prefix that one class has.
+            values = (filled.astype(str) if column.dtype.kind == "O" else filled).rank().to_numpy()
+            if len(values) < 2 or abs(np.mean(np.sign(np.diff(values)))) > 0.9:
                 continue
             for label in np.flatnonzero(np.bincount(labels) >= 3 * LEAST_PER_CLASS):
                 own, others = values[labels == label], values[labels != label]
@@ -110,7 +130,9 @@ class Order(Check):
         shared = np.flatnonzero(np.minimum(*sizes) >= 2 * LEAST_PER_CLASS)
         if len(shared) > 1:
             early, late = (own[np.isin(labels[own], shared)] for own in (early, late))
-            places = [k for k, name in enumerate(self.features.names) if name != date]
+            # No tree can carry a date beyond those that it saw, whether or not the data drift.
+            dates = (date, *self.features.dates)
+            places = [k for k, name in enumerate(self.features.names) if name not in dates]
             mixed = np.split(spread(np.r_[early, late], len(rows)), [len(early)])
             at_random, ahead = (
                 Boosted(self.features, labels, fitted, places, quick=True).accuracy(scored)
