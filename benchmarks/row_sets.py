@@ -1,8 +1,9 @@
-"""The guard's texts and tables, with nothing planted. docs/benchmarks.md credits their sources."""
+"""The guard's texts and tables, with nothing planted. Their pages in docs/ credit them."""
 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from guard_sets import DATA
 from sklearn.datasets import load_breast_cancer, load_wine
@@ -46,6 +47,12 @@ def imdb_pairs() -> Arguments:
     return _texts(table[["Sentiment", "Text"]], "Text", label="Sentiment")
 
 
+def imdb_revised() -> Arguments:
+    """The original reviews, tested on others that were edited to the opposite sentiment."""
+    train, test = (DATA / f"imdb/sentiment/{name}.tsv" for name in ("orig/train", "new/test"))
+    return {"images": train, "test": test, "text_column": "Text", "label_column": "Sentiment"}
+
+
 def sentences(train: str, test: str) -> Arguments:
     rows = [
         (*line.split(" ", 1), split)
@@ -65,6 +72,14 @@ def titanic(*without: str) -> Arguments:
     return {"images": table, "label_column": "survived"}
 
 
+def bank_dated() -> Arguments:
+    """The tenth is shuffled and has no year, but the national count of employees gives it."""
+    table = pd.read_csv(DATA / "bank/bank-additional.csv", sep=";")
+    employed = table["nr.employed"]
+    years = np.select([employed > 5150, employed > 5010], ["2008", "2009"], "2010")
+    return _table(table.assign(date=pd.to_datetime(years + table["month"], format="%Y%b")), "y")
+
+
 def _table(source: Any, label: str) -> Arguments:
     return {"images": source, "label_column": label}
 
@@ -82,6 +97,7 @@ ROW_SETS: dict[str, tuple[str, Callable[[], Arguments], tuple[str, ...]]] = {
     "titanic": ("table", titanic, ("boat", "body")),
     "titanic-fixed": ("table", lambda: titanic("boat", "body"), ()),
     "bank": ("table", lambda: _table(DATA / "bank/bank-additional.csv", "y"), ()),
+    "bank-dated": ("table", bank_dated, ("drift",)),
     "penguins": ("table", lambda: _table(DATA / "penguins.csv", "species"), ()),
     "wine": ("table", lambda: _table(load_wine(as_frame=True).frame, "target"), ()),
     "cancer": ("table", lambda: _table(load_breast_cancer(as_frame=True).frame, "target"), ()),

@@ -5,13 +5,18 @@ import pandas as pd
 import pytest
 import torch
 import transformers
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import sparse
 
 import featrace
 from featrace import augment
 from featrace.errors import InputError
+from featrace.evaluate.cross_fitting import CrossedProbes
+from featrace.modalities.text.balancing import overlap_weights
+from featrace.modalities.text.checks import word_shift
 from featrace.modalities.text.duplicates import near_texts
+from featrace.modalities.text.language import foreign_languages
 from featrace.modalities.text.masking import Words, phrase_pattern
 from featrace.models.text_encoder import TextEncoder
 
@@ -101,6 +106,53 @@ def test_a_word_whose_link_changes_between_splits_is_a_shift(changes):
     assert ["“flip”" in title for title in titles] == [True] * changes
 
 
+def test_weights_undo_a_link_that_the_test_split_breaks(encoder):
+    def flipped(table, odds):
+        has = np.random.default_rng(2).random(len(table)) < table["label"].map(odds)
+        return table.assign(text=np.where(has, "flip flip " + table["text"], table["text"]))
+
+    train = flipped(corpus(800), {"true": 0.7, "fake": 0.1})
+    test = flipped(corpus(600, 1), {"true": 0.3, "fake": 0.7})
+    run = featrace.audit(train, test=test, text_column="text", backbone=encoder)
+    finding = next(own for own in run["findings"] if "“flip”" in own["title"])
+    assert finding["step"] == "rebalance" and finding["accuracy_cost"] > 0.1
+    weights = run.tables["word_weights"].set_index("file")["weight"]
+    weights = weights[[f"#{row}" for row in train.index]].to_numpy()
+    with_word = np.bincount(train["label"] == "true", weights * train["text"].str.contains("flip"))
+    assert with_word[0] == pytest.approx(with_word[1], rel=0.01)
+
+
+def test_no_test_label_chooses_the_words_that_score_its_own_row(encoder, monkeypatch):
+    searched, scored = [], []
+    changed, logits = word_shift._changed, CrossedProbes.logits
+
+    def search(counts, labels, sides, tests):
+        searched.append(set(sides[1]))
+        return changed(counts, labels, sides, tests)
+
+    def answer(model, rows, inputs=None):
+        if len(searched) > 1 and rows.min() >= 400:
+            scored.append((set(rows), searched[-1]))
+        return logits(model, rows, inputs)
+
+    monkeypatch.setattr(word_shift, "_changed", search)
+    monkeypatch.setattr(CrossedProbes, "logits", answer)
+    test = stamped(corpus(400, 1), "flip").assign(label=["true", "fake"] * 200)
+    featrace.audit(stamped(corpus(400), "flip"), test=test, text_column="text", backbone=encoder)
+    assert [(len(rows), len(rows & seen)) for rows, seen in scored] == [(200, 0)] * 2
+
+
+@settings(max_examples=10)
+@given(st.integers(0, 1000))
+def test_overlap_weights_make_each_word_as_common_in_both_classes(seed):
+    generator = np.random.default_rng(seed)
+    labels = (generator.random(600) < 0.3).astype(int)
+    has = generator.random((600, 4)) < generator.uniform(0.1, 0.7, (2, 4))[labels]
+    weights = overlap_weights(sparse.csr_array(has), labels)
+    first, second = (np.average(has, 0, weights * (labels == label)) for label in (0, 1))
+    assert first == pytest.approx(second, abs=0.005)
+
+
 @pytest.mark.parametrize("both_tell", [False, True])
 def test_one_field_of_a_pair_is_a_finding_unless_both_tell(both_tell):
     table, other = stamped(corpus(), "nobody", 0.5), corpus(seed=1)["text"]
@@ -145,6 +197,44 @@ def test_long_and_foreign_texts_are_told_of(encoder):
     assert any("cuts 60 texts" in note for note in scanned(table, backbone=encoder)["notes"])
     table["text"] = table["text"].str.replace("a", "ж").str.replace("e", "щ")
     assert any("seems not to know" in note for note in scanned(table, backbone=encoder)["notes"])
+
+
+ENGLISH = [
+    "Histopathology showed invasive ductal adenocarcinoma with lymphovascular invasion.",
+    "kubectl rollout hangs after upgrading istio sidecar on minikube",
+    "nah bruh idk wat ur talkin abt smh",
+    "@maria #vamos https://example.org/el-pedido great game",
+]
+FOREIGN = {
+    "de": "Die Lieferung kam zwei Tage zu spät und der Karton war beschädigt.",
+    "vi": "Hàng giao trễ hai ngày và hộp bị móp.",
+    "es": "El pedido llegó con dos días de retraso y la caja estaba rota.",
+    "zh": "客服一直不回复我的消息",
+}
+
+
+def test_jargon_and_slang_are_english_and_other_languages_are_named():
+    assert foreign_languages([*ENGLISH, "", "42", *FOREIGN.values()]) == dict.fromkeys(FOREIGN, 1)
+
+
+@pytest.mark.parametrize(("count", "complete"), [(0, True), (10, True), (40, False)])
+def test_the_default_encoder_is_given_up_only_if_most_texts_are_foreign(
+    count, complete, encoder, monkeypatch
+):
+    monkeypatch.setattr("featrace.modalities.text.modality.DEFAULT_TEXT_ENCODER", encoder)
+    monkeypatch.setattr("featrace.modalities.text.modality.lacks_the_script", lambda *_: False)
+    table = corpus(60, length=1)
+    table["text"] = np.where(table.index < count, FOREIGN["de"], ENGLISH[0]) + " " + table["text"]
+    run = featrace.audit(table, text_column="text")
+    assert (run["backbone"] is not None) == complete
+    assert any("are not in English (de)" in note for note in run["notes"]) == bool(count)
+
+
+def test_a_footer_that_the_encoder_never_reaches_is_not_called_harmless(encoder):
+    table = corpus(300, length=60)
+    table.loc[table["label"] == "true", "text"] += " (Wire)"
+    finding = featrace.audit(table, text_column="text", backbone=encoder)["findings"][0]
+    assert finding["severity"] == "high" and "beyond the part" in finding["cost"]
 
 
 def test_without_the_default_encoder_the_audit_is_incomplete(monkeypatch):

@@ -1,6 +1,7 @@
 """Texts as a modality. They are learned by the probe, on a pretrained encoder's embeddings."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -28,6 +29,7 @@ from featrace.modalities.text.checks.word_shift import WordShift
 from featrace.modalities.text.duplicates import near_texts
 from featrace.modalities.text.editor import TextEditor, features_of
 from featrace.modalities.text.excerpts import excerpt
+from featrace.modalities.text.language import foreign_languages, lacks_the_script
 from featrace.modalities.text.masking import INSERTED, MASK, SHUFFLE, Masking
 from featrace.models.hub import Unavailable
 from featrace.models.text_encoder import DEFAULT_TEXT_ENCODER, TextEncoder
@@ -38,8 +40,9 @@ if TYPE_CHECKING:
     from featrace.evaluate.study import Study
 
 _HASHED_FEATURES, _TEXTS_PROBED = 1024, 500
-# The default encoder takes little more than one token for an English word.
-_TOKENS_A_WORD, _UNKNOWN_SHARE = 1.6, 0.03
+# Of English tweets, questions and reviews, under 1% are taken for another language.
+_PARTLY_FOREIGN, _MOSTLY_FOREIGN = 0.05, 0.5
+_KNOWS_MANY = re.compile(r"(?i)multilingual|xlm|labse")
 _MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 # Effects are measured on as many texts as this share of the set, within these counts.
 _MEASURED_SHARE, _MEASURED = 0.08, (200, 2000)
@@ -76,17 +79,14 @@ class TextModality(Modality):
                 raise
             self._do_without("The backbone could not be loaded.", str(error))
             return
-        if self._is_foreign(encoder):
-            advice = f"For other languages than English, give --backbone {_MULTILINGUAL}."
-            if not settings.backbone:
-                self._do_without("The backbone does not know the texts' language.", advice)
-                return
-            self.notes.append(f"{encoder.name} seems not to know these texts' words. {advice}")
+        if not self._suits(encoder):
+            return
         self._encoder, self.embeddings = encoder, Embeddings(features_of(encoder, self.texts))
         self._note_the_cut(encoder)
 
     def checks(self) -> list[Check]:
-        return [kind(self.texts) for kind in (EmptyTexts, Form, OneField, WordShift)]
+        texts, form = self.texts, Form(self.texts, self._fills_the_encoder)
+        return [EmptyTexts(texts), form, OneField(texts), WordShift(texts)]
 
     def read(self, row: int) -> str | tuple[str, ...]:
         fields = tuple(self.texts.iloc[int(row)])
@@ -142,23 +142,30 @@ class TextModality(Modality):
         self.notes.append(f"{reason} The audit went on with a bag of words. {advice}")
         announce(self.notes[-1])
 
-    def _is_foreign(self, encoder: TextEncoder) -> bool:
-        """A vocabulary breaks the words of a language that it does not know into many pieces."""
-        texts = self.texts.iloc[spread(np.arange(len(self.texts)), _TEXTS_PROBED)].to_numpy()
-        plain = r"(?<![#@/.\w])[^\W\d_]+(?![/\w])"
-        words = [word for text in texts.ravel() for word in re.findall(plain, text)[:50]]
-        if not words:
+    def _suits(self, encoder: TextEncoder) -> bool:
+        """Notes the texts that it may not know. Only the default is given up for that."""
+        probed = self.texts.iloc[spread(np.arange(len(self.texts)), _TEXTS_PROBED)]
+        texts = [" ".join(fields) for fields in probed.to_numpy()]
+        found = Counter() if _KNOWS_MANY.search(encoder.name) else foreign_languages(texts)
+        share = found.total() / len(texts)
+        advice = f"For other languages than English, give --backbone {_MULTILINGUAL}."
+        codes = ", ".join(code for code, _ in found.most_common(3))
+        seen = f"About {share:.0%} of the texts are not in English ({codes})."
+        if share >= _MOSTLY_FOREIGN and not self.settings.backbone:
+            self._do_without("The backbone does not know the texts' language.", f"{seen} {advice}")
             return False
-        extra = len(encoder.tokens([""])[0])
-        tokens = [token for own in encoder.tokens(words) for token in own]
-        count = len(tokens) - extra * len(words)
-        unknown = tokens.count(encoder.unknown_token)  # type: ignore[arg-type]
-        finely = encoder.name == DEFAULT_TEXT_ENCODER and count > _TOKENS_A_WORD * len(words)
-        return finely or unknown > _UNKNOWN_SHARE * count
+        if lacks_the_script(encoder, texts):
+            self.notes.append(f"{encoder.name} seems not to know these texts' words. {advice}")
+        elif share >= _PARTLY_FOREIGN:
+            self.notes.append(f"{seen} {encoder.name} may misread those. {advice}")
+        return True
+
+    def _fills_the_encoder(self, text: str) -> bool:
+        own = self._encoder
+        return bool(own and len(text) > own.length and len(own.tokens([text])[0]) >= own.length)
 
     def _note_the_cut(self, encoder: TextEncoder) -> None:
-        long = [text for text in self.texts.to_numpy().ravel() if len(text) > encoder.length]
-        if cut := sum(len(encoder.tokens([text])[0]) >= encoder.length for text in long):
+        if cut := sum(any(map(self._fills_the_encoder, own)) for own in self.texts.to_numpy()):
             self.notes.append(
                 f"The model reads only the first {encoder.length} tokens, which cuts {cut:,} texts "
                 "short. The checks of duplicates and of words read all of each."

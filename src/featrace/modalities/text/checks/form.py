@@ -14,10 +14,11 @@ import pandas as pd
 from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
 from featrace.data.columns import Column
+from featrace.data.dataset import Dataset
 from featrace.data.split import LEAST_PER_CLASS
 from featrace.issues.feature import Feature
 from featrace.issues.intervention import Edit, Exclusion
-from featrace.issues.issue import Issue, Precedence, Scale
+from featrace.issues.issue import Issue, Precedence, Scale, Statement
 from featrace.issues.words import joined, quoted
 from featrace.modalities.text.editor import Removal
 from featrace.modalities.text.masking import Words, phrase_pattern
@@ -45,6 +46,7 @@ class Limits:
 
 _LIMITS = Limits()
 _MOST_CANDIDATES, _MOST_FINDINGS, _LONGEST_PHRASE, _LEAST_COUNT, _MOST_NAMED = 40, 6, 5, 5, 4
+_EXAMPLES = 100
 _TAG = r"(?<!\w)[#@]\w+"
 _FORMS = {
     "links": r"(?:https?://|www\.|pic\.twitter\.com/)\S+",
@@ -83,13 +85,21 @@ class Wording(Feature):
     pattern: str | None
     examples: list[str]
 
+    def explain(self, issue: Issue, dataset: Dataset) -> Statement:
+        statement = super().explain(issue, dataset)
+        unread = "It lies beyond the part that the audit's model reads, so its effect is unknown."
+        return statement if self.visible else replace(statement, cost=f"{unread} {statement.cost}")
+
     def particulars(self, dataset: object) -> dict[str, object]:
         return {"words": self.pattern and {"pattern": self.pattern, "examples": self.examples}}
 
 
 @dataclass(frozen=True, eq=False)
 class Form(Check):
+    """`fills_the_encoder` says whether the model would read nothing that follows a text."""
+
     texts: pd.DataFrame
+    fills_the_encoder: Callable[[str], bool]
     name = "form"
 
     def run(self, context: Context) -> CheckResult:
@@ -106,8 +116,20 @@ class Form(Check):
             # Several phrases of one piece of boilerplate are on the same texts.
             if not any(_repeats(one, other, split.train) for other, _ in taken):
                 taken.append((one, own))
-        issues = [_issue(*pair, whole, context) for pair in taken[:_MOST_FINDINGS]]
+        issues = [
+            _issue(one, own, whole, context, self._is_read(one, split.train))
+            for one, own in taken[:_MOST_FINDINGS]
+        ]
         return CheckResult.ran(issues, too_small=context.too_small(split.selection))
+
+    def _is_read(self, one: _Candidate, rows: Array) -> bool:
+        """Whether the model reaches it in most texts. If not, masking it would show no effect."""
+        if one.pattern is None:
+            return True
+        texts = self.texts.iloc[rows[one.present[rows]][:_EXAMPLES]].to_numpy().ravel()
+        matches = filter(None, map(re.compile(one.pattern).search, texts))
+        beyond = [self.fills_the_encoder(own.string[: own.start()]) for own in matches]
+        return 2 * sum(beyond) <= len(beyond)
 
 
 def _holds(association: Association) -> bool:
@@ -201,10 +223,12 @@ def _enriched(contents: list[set[str]], labels: Array, least: float) -> list[tup
     return [(item, label) for _, _, item, label in sorted(found)[:_MOST_CANDIDATES]]
 
 
-def _issue(one: _Candidate, association: Association, texts: list[str], context: Context) -> Issue:
+def _issue(
+    one: _Candidate, association: Association, texts: list[str], context: Context, is_read: bool
+) -> Issue:
     rows, examples = context.split.train, []
     if one.pattern:
-        for row in rows[one.present[rows]][:100]:
+        for row in rows[one.present[rows]][:_EXAMPLES]:
             examples.append(" ".join(own[0] for own in re.finditer(one.pattern, texts[row])))
     feature = Wording(
         name=one.name,
@@ -217,15 +241,17 @@ def _issue(one: _Candidate, association: Association, texts: list[str], context:
         marks=(one.pattern,) if one.pattern else (),
         pattern=one.pattern,
         examples=examples,
+        visible=is_read,
     )
     words = one.pattern and Words(one.pattern)
+    intervention = Edit(words, Removal(words), exact=True) if words else Exclusion()
     return Issue(
         kind="shortcut",
         key=("form", one.key),
         scores=np.where(one.present, 1.0, -1.0),
         evidence=feature,
         classes=(association.target,),
-        intervention=Edit(words, Removal(words), exact=True) if words else Exclusion(),
+        intervention=intervention if is_read else None,
         scale=Scale(0.1, 0.5),
         precedence=Precedence.USUAL if one.key in (*_FORMS, *_WHOLE) else Precedence.NAMED_CONTENT,
     )

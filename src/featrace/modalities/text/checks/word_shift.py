@@ -1,7 +1,8 @@
 """Do some words predict one class in training and another elsewhere?"""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,10 +13,14 @@ from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
 from featrace.data.columns import SOURCE, metadata_columns
 from featrace.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from featrace.evaluate.model import Mitigation
 from featrace.issues.issue import Gallery, Issue, Scale, Statement, scores_on, spread
-from featrace.issues.words import joined, quoted
+from featrace.issues.words import joined, percent, points, quoted
+from featrace.modalities.text.balancing import overlap_weights
 from featrace.modalities.text.masking import phrase_pattern
 from featrace.modalities.text.vocabulary import word_counts
+from featrace.stats.accuracy import Estimate, Sample, accuracy, difference
+from featrace.stats.folds import assign_folds
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,7 @@ class Limits:
 
 _LIMITS = Limits()
 _MOST_WORDS, _MOST_NAMED, _MOST_VALUES = 30, 4, 12
+WEIGHTS = "word_weights"
 
 
 @dataclass(frozen=True)
@@ -39,10 +45,13 @@ class _Sides:
     key: tuple[str, ...]
     words: tuple[str, str]
     rows: tuple[Array, Array]
+    part: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class WordShift(Check):
+    """Where a split differs, it also tries weights that make those words say nothing."""
+
     texts: pd.DataFrame
     name = "word-shift"
     requires = ("all labels",)
@@ -52,19 +61,37 @@ class WordShift(Check):
         if not (compared := list(_sides(dataset))):
             return CheckResult.skipped("There is no second split, source or date.")
         counts, words = word_counts(self.texts.agg(" ".join, axis=1), _LIMITS.least_count)
-        issues = {}
+        search = partial(_changed, counts, dataset.labels, tests=len(compared))
+        issues, tables = {}, {}
         for sides in compared:
-            changed = _changed(counts, dataset.labels, sides.rows, len(compared))
-            if len(changed) and sides.key not in issues:
-                issues[sides.key] = _issue(changed, counts, words, sides, dataset)
-        return CheckResult.ran(issues.values(), examined={own.key[-1] for own in compared})
+            if sides.key in issues or not len(changed := search(sides.rows)):
+                continue
+            statement = _statement(changed, counts, words, sides, dataset)
+            # One set of weights is offered, and the test split comes first.
+            if context.study and sides.part and not tables:
+                before, after, gain = _reweighted(search, counts, sides, context)
+                statement = _with_gain(statement, sides, before, after, gain)
+                if gain.interval[0] > 0:
+                    tables[WEIGHTS] = _weights_table(counts[:, changed[:, 0]], dataset)
+            assert statement.rows is not None
+            issues[sides.key] = Issue(
+                kind="shift",
+                key=sides.key,
+                scores=scores_on(statement.rows, len(dataset)),
+                evidence=statement,
+                scale=_LIMITS.scale,
+                needs=(sides.key[-1],),
+            )
+        examined = {own.key[-1] for own in compared}
+        return CheckResult.ran(issues.values(), examined=examined, tables=tables)
 
 
 def _sides(dataset: Dataset) -> Iterator[_Sides]:
     train = dataset.distinct(dataset.rows_of(TRAIN))
-    for part in (VALIDATION, TEST):
+    for part in (TEST, VALIDATION):
         if len(rows := dataset.distinct(dataset.rows_of(part))):
-            yield _Sides(("words", part), ("in training", f"in the {part} split"), (train, rows))
+            words = "in training", f"in the {part} split"
+            yield _Sides(("words", part), words, (train, rows), part)
     for column in metadata_columns(dataset):
         if column.role == SOURCE and len(column.levels) <= _MOST_VALUES:
             for code in np.argsort(column.levels):
@@ -102,9 +129,9 @@ def _changed(
     return np.asarray(found[np.sort(np.unique(found[:, 0], return_index=True)[1])][:_MOST_WORDS])
 
 
-def _issue(
+def _statement(
     changed: Array, counts: sparse.csr_array, words: Array, sides: _Sides, dataset: Dataset
-) -> Issue:
+) -> Statement:
     has, labels = counts[:, changed[:, 0]].toarray() > 0, dataset.labels
     said = []
     for place, (word, label) in enumerate(changed[:_MOST_NAMED]):
@@ -120,12 +147,13 @@ def _issue(
     follows = labels[:, None] == changed[:, 1]
     agrees = [follows[rows][has[rows]].mean() for rows in sides.rows]
     names = joined([quoted(own) for own in words[changed[:, 0]]], _MOST_NAMED)
-    statement = Statement(
+    return Statement(
         title=f"The link between the class and {names} changes {sides.words[1]}",
         details=" ".join(said),
         cost="A model that learns these words is misled where their link does not hold.",
         certainty="confirmed",
-        action="Collect texts of every class that use these words, or mask them in training.",
+        action="Collect texts of every class that use these words.",
+        rows=affected,
         extent=len(affected) / len(sides.rows[1]) * (agrees[0] - agrees[1]),
         marks=(phrase_pattern(words[changed[:, 0]].tolist()),),
         galleries=(
@@ -133,11 +161,64 @@ def _issue(
             Gallery(f"{first} {sides.words[1]}", spread(other[labels[other] != label])),
         ),
     )
-    return Issue(
-        kind="shift",
-        key=sides.key,
-        scores=scores_on(affected, len(dataset)),
-        evidence=statement,
-        scale=_LIMITS.scale,
-        needs=(sides.key[-1],),
+
+
+def _reweighted(
+    search: Callable[[tuple[Array, Array]], Array],
+    counts: sparse.csr_array,
+    sides: _Sides,
+    context: Context,
+) -> tuple[Estimate, Estimate, Estimate]:
+    """The accuracy on a split without the weights and with them, and the gain.
+
+    Each half of the split is scored by a model whose words were found with the other half alone.
+    """
+    dataset, study = context.dataset, context.study
+    assert study is not None and sides.part is not None
+    rows, train = dataset.rows_of(sides.part), study.learner.trains_on
+    labels, generator = dataset.labels[rows], np.random.default_rng([context.seed, 15])
+    halves = assign_folds(labels, dataset.clusters[rows], 2, generator)
+    plain = study.predictions()[rows] == labels
+    right = plain.copy()
+    for half in (halves == 0, halves == 1):
+        changed = search((sides.rows[0], dataset.distinct(rows[~half])))
+        if len(changed) and half.any():
+            weights = overlap_weights(counts[train][:, changed[:, 0]], dataset.labels[train])
+            training = study.learner.train(Mitigation(WEIGHTS, weights), study.evaluator, [])
+            assert training is not None
+            right[half] = training.model.logits(rows[half]).argmax(axis=1) == labels[half]
+    # What counts once, as in the accuracies that the audit reports for that split.
+    sample = Sample.of(labels, (dataset.digests if sides.part == TEST else dataset.clusters)[rows])
+    return accuracy(plain, sample), accuracy(right, sample), difference(right, plain, sample)
+
+
+def _with_gain(
+    statement: Statement, sides: _Sides, before: Estimate, after: Estimate, gain: Estimate
+) -> Statement:
+    low, high = (round(100 * end) for end in gain.interval)
+    if gain.interval[0] <= 0:
+        tried = (
+            f"Weights that make them say nothing gain no clear accuracy ({low} to {high} points)."
+        )
+        return replace(statement, cost=f"{statement.cost} {tried}")
+    return replace(
+        statement,
+        cost=(
+            f"With weights that make these words say nothing of the class, {sides.part} accuracy "
+            f"rises from {percent(before.value)} to {percent(after.value)}, by "
+            f"{points(gain.value)} ({low} to {high}). Each half of that split was scored with the "
+            "words that the other half gave."
+        ),
+        accuracy_cost=gain.value,
+        step="rebalance",
+        action=(
+            f"{statement.action} Until then, train with the weights in the table {WEIGHTS}. They "
+            f"draw on the {sides.part} labels, so report a score on other texts."
+        ),
     )
+
+
+def _weights_table(has_word: sparse.csr_array, dataset: Dataset) -> pd.DataFrame:
+    rows = dataset.rows_of(TRAIN)
+    weights = overlap_weights(has_word[rows], dataset.labels[rows])
+    return pd.DataFrame({"file": dataset.ids_of(rows), "weight": weights})
