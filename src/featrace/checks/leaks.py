@@ -14,7 +14,7 @@ from featrace.data.metadata import as_codes, as_text
 from featrace.data.wording import counted
 from featrace.issues.issue import Issue, Scale, Statement, scores_on, spread
 from featrace.issues.words import joined, quoted
-from featrace.stats.accuracy import Estimate, Sample, accuracy
+from featrace.stats.accuracy import Estimate, Sample, accuracy, difference
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Leak:
                     f"{rest.value:.0%} ({rest.interval[0]:.0%} to {rest.interval[1]:.0%}) without. "
                     f"A model that memorises them gains about {100 * self.at_most:.1f} points."
                 )
-                inflated = max(self.accuracy.value - rest.value, 0.0)
+                inflated = min(max(self.accuracy.value - rest.value, 0.0), self.at_most)
         pairs = np.c_[self.rows, self.seen][spread(np.arange(len(self.rows)))]
         extent = len(self.rows) / self.size
         return replace(
@@ -209,4 +209,7 @@ def _accuracies(
     if (np.bincount(labels, fresh) < np.minimum(_LIMITS.least_left, np.bincount(labels) / 2)).any():
         return accuracy(right, sample), None, share * _LIMITS.unknown_error
     without = accuracy(right, sample.only(fresh))
-    return accuracy(right, sample), without, share * (1 - without.value)
+    # A leak in a hard class can add more. A few rows of a small class can also seem to, by chance.
+    shown = difference(right, right, sample, sample.only(fresh))
+    at_most = max(share * (1 - without.value), shown.value * (shown.interval[0] > 0))
+    return accuracy(right, sample), without, at_most
