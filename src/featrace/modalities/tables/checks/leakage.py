@@ -31,6 +31,8 @@ class Limits:
     most_together: int = 3
     # Several columns leak only if the others fall this far short of them.
     others_behind: float = 0.1
+    # As a part of the way from chance to certainty.
+    tells_well: float = 0.5
     # A dominant column brings this part of the model's lead over chance.
     dominant: float = 0.2
 
@@ -114,25 +116,37 @@ class Leakage(Check):
         return [places[k] for k in np.argsort(fits, kind="stable")]
 
     def _by_values(self, ranked: list[int], left: list[int], context: Context) -> _Leak | None:
-        """Trees miss columns that tell only by their difference, so a linear model ranks too."""
-        orders = ranked, self._ranked_linearly(ranked, context)
+        orders = [ranked]
+        # Trees miss columns that tell only by their difference. Where trees do well, a few columns
+        # that a linear model finds are more likely the best of an easy task's.
+        if self._scored(left, context).value < _LIMITS.perfect - _LIMITS.others_behind:
+            orders.append(self._ranked_linearly(ranked, context))
         tried = (own[:count] for count in range(1, _LIMITS.most_together + 1) for own in orders)
         for places in map(list, dict.fromkeys(tuple(sorted(own)) for own in tried if own)):
             both = self._scored(places, context), self._linear(places, context)
             alone = max(filter(None, both), key=lambda own: own.value)
             if alone.value < _LIMITS.perfect or alone.interval[0] < _LIMITS.surely:
                 continue
-            others, count = [k for k in left if k not in places], len(places)
-            if count > 1 and (
-                len(others) < count
-                or self._scored(others, context).value > alone.value - _LIMITS.others_behind
-            ):
+            count = len(places)
+            if count > 1 and self._is_an_easy_task(places, left, alone.value, context):
                 return None
             names = joined([quoted(self.features.names[k]) for k in places])
             how = "together give" if count > 1 else "alone gives"
             said = f"{names} {how} a balanced accuracy of {percent(alone.value)}."
             return _Leak(tuple(places), said, np.arange(len(context.dataset)), alone.value)
         return None
+
+    def _is_an_easy_task(
+        self, places: list[int], left: list[int], together: float, context: Context
+    ) -> bool:
+        """Whether the others tell nearly as much, or the class shows in several parts alone."""
+        if len(others := [k for k in left if k not in places]) < len(places):
+            return True
+        rest = self._scored(others, context).value
+        chance = 1 / len(np.unique(context.dataset.labels[context.split.selection]))
+        well = chance + _LIMITS.tells_well * (1 - chance)
+        parts = [rest, *(self._scored([place], context).value for place in places)]
+        return rest > together - _LIMITS.others_behind or sum(own > well for own in parts) > 1
 
     def _ranked_linearly(self, ranked: list[int], context: Context) -> list[int]:
         places = [k for k in ranked if not self.features.categorical[k]][:_MOST_IN_A_LINE]
