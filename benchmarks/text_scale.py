@@ -1,4 +1,4 @@
-"""An audit of HatEval's tweets, in passes of its encoder, and at a tenth of their number.
+"""An audit of HatEval's tweets, in passes of its encoder, at two sizes.
 
     python benchmarks/text_scale.py
 
@@ -16,6 +16,8 @@ from row_sets import hateval
 import featrace
 from featrace.models.text_encoder import TextEncoder
 
+_WARM_UP = 200
+
 given, embed, passes = hateval(), TextEncoder.embed, []
 table = given.pop("images")
 
@@ -28,14 +30,14 @@ def timed(encoder: TextEncoder, texts: list[str]) -> object:
     return found
 
 
-for share in (0.02, 0.1, 1):
+for count in (_WARM_UP, 800, 8000):
     with tempfile.TemporaryDirectory() as cache, patch.object(TextEncoder, "embed", timed):
         os.environ["FEATRACE_CACHE"] = cache
-        some, start = table.sample(frac=share, random_state=0), time.process_time()
+        some, start = table.sample(count, random_state=0), time.process_time()
         passes.clear()
         featrace.audit(some, **given)
         whole = time.process_time() - start
-    if share > 0.02:
+    if count > _WARM_UP:
         print(
             f"{len(some):>6,} texts: {whole:.1f} s, {whole / passes[0]:.2f} passes, of which "
             f"{sum(passes[1:]) / passes[0]:.2f} for edited texts",
