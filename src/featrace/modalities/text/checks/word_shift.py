@@ -62,7 +62,8 @@ class WordShift(Check):
             return CheckResult.skipped("There is no second split, source or date.")
         counts, words = word_counts(self.texts.agg(" ".join, axis=1), _LIMITS.least_count)
         search = partial(_changed, counts, dataset.labels, tests=len(compared))
-        issues, tables = {}, {}
+        issues: dict[tuple[str, ...], Issue] = {}
+        tables: dict[str, pd.DataFrame] = {}
         for sides in compared:
             if sides.key in issues or not len(changed := search(sides.rows)):
                 continue
