@@ -102,9 +102,7 @@ def _of_duplicates(context: Context, parts: Array, part: str) -> Iterator[Issue]
     earlier = leaked_from(parts, duplicates.sets)
     if not len(rows := np.flatnonzero((parts == part) & (earlier >= 0))):
         return
-    match, similarity = duplicates.best_matches()
-    # The closest pair is the plainest to see, if it crosses the split.
-    seen = np.where(parts[match[rows]] == parts[earlier[rows]], match[rows], earlier[rows])
+    seen, similarity = duplicates.partners(parts)[rows], duplicates.best_matches()[1]
     certain = _earlier_rows(duplicates.confirmed_sets, parts, part)
     size, noun = int(np.sum(parts == part)), dataset.noun
     n_exact = np.count_nonzero(dataset.digests[rows] == dataset.digests[seen])
@@ -118,7 +116,7 @@ def _of_duplicates(context: Context, parts: Array, part: str) -> Iterator[Issue]
         certainty="confirmed" if len(certain) else "likely",
         step="split again",
         action=(
-            "Leave out the files that manifest.csv marks drop, which keeps this split as it is."
+            "Run `featrace fix`, which drops the earlier duplicates and keeps this split as it is."
             if len(certain)
             else "Look at the pairs, and leave the true duplicates out of training."
         ),

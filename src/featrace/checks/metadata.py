@@ -11,10 +11,10 @@ from featrace.data.columns import INDIVIDUAL, OTHER, SOURCE, metadata_columns
 from featrace.data.dataset import Dataset
 from featrace.data.metadata import GROUP_COLUMN, SUB_FOLDER
 from featrace.data.split import LEAST_PER_CLASS
-from featrace.issues.feature import WHOLE_CLASS, Feature
+from featrace.issues.feature import WHOLE_CLASS, Feature, examined_rows
 from featrace.issues.intervention import Exclusion
 from featrace.issues.issue import NEVER, Issue, Precedence, Scale, Statement
-from featrace.issues.words import class_list, quoted
+from featrace.issues.words import class_list, percent, quoted
 from featrace.stats.columns import Association, associations
 
 
@@ -80,6 +80,9 @@ class ColumnValues(Feature):
         if issue.kind != "confounded":
             return statement
         column, name = quoted(self.held[0].column.name), class_list(issue.classes, dataset)
+        rows = examined_rows(issue.scores, dataset)
+        inside, marked = np.isin(dataset.labels[rows], issue.classes), issue.affected[rows]
+        right = (marked[inside].mean() + 1 - marked[~inside].mean()) / 2
         return replace(
             statement,
             title=f"The column {column} alone tells {name} from the other classes",
@@ -87,7 +90,10 @@ class ColumnValues(Feature):
                 f"{statement.details} The audit cannot tell whether it records where they come "
                 "from, or only restates the class."
             ),
-            cost=f"If it records how the {dataset.noun}s were made, no accuracy can be trusted.",
+            cost=(
+                f"Alone it gives a balanced accuracy of {percent(right)}, against 50% by chance. "
+                f"If it records how the {dataset.noun}s were made, no accuracy can be trusted."
+            ),
             certainty="undetermined",
             action="Unless it only restates the class, collect each class with all its values.",
         )

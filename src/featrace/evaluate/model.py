@@ -94,6 +94,10 @@ class Editor(Protocol):
     ) -> Array:
         """`partners` has a row for each of `rows`, for a transform that swaps parts of samples."""
 
+
+class AugmentingEditor(Editor, Protocol):
+    """For a probe, which trains on a fixed set of augmented copies."""
+
     def augmented(
         self,
         mitigation: Mitigation,

@@ -13,7 +13,7 @@ from featrace.evaluate.cross_fitting import cross_folds, fit_crossed, no_folds
 from featrace.evaluate.evaluator import Evaluator
 from featrace.evaluate.learner import LearnerKind
 from featrace.evaluate.mitigations import NONE
-from featrace.evaluate.model import Budget, Editor, Mitigation, Training
+from featrace.evaluate.model import AugmentingEditor, Budget, Editor, Mitigation, Training
 from featrace.evaluate.probe_race import race_and_curve, samples_table
 from featrace.issues.issue import Issue
 from featrace.training.probe import Examples
@@ -34,12 +34,13 @@ class ProbeLearner:
         split: Split,
         issues: list[Issue],
         features: Array,
-        editor: Editor | None,
+        editor: AugmentingEditor | None,
         seed: int,
     ) -> None:
         self._dataset, self._features, self._seed = dataset, features, seed
         self.kind: LearnerKind = "probe"
-        self.editor = editor
+        self.editor: Editor | None = editor
+        self._augmenter = editor
         glanced = int(np.clip(_GLANCED_SHARE * len(split.train), *_GLANCED))
         self.budget = Budget(_MEASURED, shuffles=1, glanced=glanced, mitigations=3)
         self.trains_on, self.held_out, self._folds = split.train, split.score, no_folds(dataset)
@@ -72,9 +73,9 @@ class ProbeLearner:
         by_row[self.trains_on] = 1 if mitigation.weights is None else mitigation.weights
         rows = np.flatnonzero(by_row)
         features, targets, weights = self._features[rows], self._one_hot(rows), by_row[rows]
-        if mitigation.augmentation is not None and self.editor is not None:
+        if mitigation.augmentation is not None and self._augmenter is not None:
             draw = partial(self._by_fold, rows)
-            more = self.editor.augmented(mitigation, draw, len(rows), self._one_hot, self._seed)
+            more = self._augmenter.augmented(mitigation, draw, len(rows), self._one_hot, self._seed)
             kept = slice(0) if more.replace else slice(None)
             copies = more.inputs + self._features[more.rows] if more.relative else more.inputs
             features = np.concatenate([features[kept], copies])

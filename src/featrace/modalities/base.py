@@ -15,7 +15,7 @@ from featrace.data.duplicates import NearDuplicates
 from featrace.data.embeddings import Embeddings
 from featrace.data.split import Split
 from featrace.errors import InputError
-from featrace.evaluate.model import Editor, Mitigation
+from featrace.evaluate.model import AugmentingEditor, Mitigation
 from featrace.issues.issue import Issue
 from featrace.modalities.near_embeddings import near_embeddings
 from featrace.modalities.settings import Settings
@@ -125,7 +125,7 @@ class Modality:
     def partial_inputs(self, rows: Array) -> list[PartialInput]:
         return []
 
-    def editor(self) -> Editor | None:
+    def editor(self) -> AugmentingEditor | None:
         """For the probe."""
         return None
 

@@ -15,7 +15,7 @@ from featrace.data.decisions import DROP, KEEP, RELABEL, Decision, Decisions
 from featrace.data.metadata import as_text
 from featrace.data.wording import counted
 from featrace.modalities.sources import Origin
-from featrace.modalities.text.read import _files
+from featrace.modalities.text.read import listed_texts
 
 # The columns of the table `inventory` that hold metadata start with this.
 COLUMN = "column:"
@@ -70,7 +70,9 @@ def text_files(dataset: Dataset, folder: Any, test: Any, exclude: Sequence[str])
     """The path of each text. Those of a test set that was given apart are known by number."""
     root = Path(folder).expanduser()
     apart = (
-        [] if test is None else [Path(test).expanduser() / f for f in _files(test, exclude)["file"]]
+        []
+        if test is None
+        else [Path(test).expanduser() / f for f in listed_texts(test, exclude)["file"]]
     )
     return [
         apart[int(name.removeprefix("test#"))]

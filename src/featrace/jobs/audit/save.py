@@ -37,6 +37,7 @@ CSV_TABLES = (
     "exceptions",
     "weights",
     "found_groups",
+    "word_weights",
 )
 # These have one row for each sample, or for each of some, in the order that the user gave them.
 _BY_SAMPLE = ("manifest", "browser", "predictions", "weights", "samples", "found_groups")

@@ -1,6 +1,6 @@
 """Gradient boosting on some of a table's columns, and the audit's learner made of it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from featrace.arrays import Array
 from featrace.data.dataset import Dataset
 from featrace.data.split import Split
-from featrace.evaluate.model import Augmented, Budget, Editor, Mitigation, Training
+from featrace.evaluate.model import Budget, Editor, Mitigation, Training
 from featrace.issues.issue import Issue
 from featrace.modalities.tables.features import Features
 from featrace.stats.accuracy import Estimate, Sample, accuracy
@@ -97,16 +97,6 @@ class TableEditor:
         for places in map(self.features.places, transforms):
             inputs[:, places] = self.features.matrix[donors[:, None], places]
         return inputs
-
-    def augmented(
-        self,
-        mitigation: Mitigation,
-        draw: Callable[[int], list[Array]],
-        available: int,
-        targets: Callable[[Array], Array],
-        seed: int,
-    ) -> Augmented:
-        raise TypeError("Only a probe trains on augmented copies, and tables have none.")
 
 
 class BoostingLearner:

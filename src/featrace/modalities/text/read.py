@@ -45,8 +45,8 @@ def read_texts(
         raise InputError("--text-column takes one column, or two different ones for pairs.")
     from_files = not names
     if from_files:
-        source, names = _files(source, reading.patterns), [_FIELD]
-        test = None if test is None else _files(test, reading.patterns)
+        source, names = listed_texts(source, reading.patterns), [_FIELD]
+        test = None if test is None else listed_texts(test, reading.patterns)
         reading = Reading(file_column="file", label_column="label", one_label=reading.one_label)
     if not all(is_tabular(own) for own in (source, test) if own is not None):
         raise InputError("--text-column needs a table: CSV, TSV, JSONL, Parquet or a DataFrame.")
@@ -74,7 +74,7 @@ def read_texts(
     return Records(dataset, texts, records.notes)
 
 
-def _files(source: Any, excluded: Sequence[str]) -> pd.DataFrame:
+def listed_texts(source: Any, excluded: Sequence[str]) -> pd.DataFrame:
     """CLASS/FILE or SPLIT/CLASS/FILE, as a table."""
     if not holds_text_files(source):
         raise InputError(f"{source} is no folder with a subfolder of text files for each class.")
