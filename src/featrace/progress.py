@@ -1,12 +1,28 @@
 """Progress on stderr. Library calls are silent; the command line turns it on."""
 
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import TypeVar
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    Progress,
+    Task,
+    TaskProgressColumn,
+    TextColumn,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.text import Text
 
+# In seconds: when a stage counts as long, and how often a log file hears of it after that.
+_LONG, _BETWEEN_LINES = 3, 60
+# A shard on a cluster may take minutes, and the speed must be taken over several.
+_SPEED_PERIOD = 600
+_Item = TypeVar("_Item")
 _display: ContextVar[Progress | None] = ContextVar("progress", default=None)
 
 
@@ -18,7 +34,9 @@ def showing_progress() -> Iterator[None]:
         BarColumn(),
         TaskProgressColumn(),
         TimeElapsedColumn(),
+        _TimeLeftColumn(),
         console=console,
+        speed_estimate_period=_SPEED_PERIOD,
         redirect_stdout=False,
         disable=not console.is_terminal,
     )
@@ -31,19 +49,72 @@ def showing_progress() -> Iterator[None]:
 
 
 @contextmanager
-def stage(description: str, total: int) -> Iterator[Callable[[int], None]]:
-    """One progress bar, or one line in a log file. Yields `advance(count)`."""
+def stage(description: str, total: int, if_long: bool = False) -> Iterator[Callable[[int], None]]:
+    """One progress bar with the time left, or a few lines in a log file. Yields `advance(count)`.
+
+    if_long: show nothing until it has taken some seconds.
+    """
     display = _display.get()
-    if display is None or display.disable:
-        announce(description)
+    if display is None:
         yield lambda count: None
-        return
-    task = display.add_task(description, total=total)
-    yield lambda count: display.advance(task, count)
-    display.update(task, completed=total)
+    elif display.disable:
+        if not if_long:
+            announce(description)
+        yield _Log(description, total).advance
+    else:
+        task = display.add_task(description, total=total, visible=not if_long)
+        started = time.perf_counter()
+
+        def advance(count: int) -> None:
+            is_long = time.perf_counter() - started > _LONG
+            display.update(task, advance=count, visible=is_long or not if_long)
+
+        yield advance
+        display.update(task, completed=total)
+
+
+def followed(items: Collection[_Item], description: str) -> Iterator[_Item]:
+    """The `items`, with a progress bar if the loop over them is long."""
+    with stage(description, len(items), if_long=True) as advance:
+        for item in items:
+            yield item
+            advance(1)
 
 
 def announce(message: str) -> None:
     """Say something that cannot wait for the end of the job."""
     if (display := _display.get()) is not None:
         display.console.print(message, markup=False, highlight=False, emoji=False, soft_wrap=True)
+
+
+class _TimeLeftColumn(TimeRemainingColumn):
+    def render(self, task: Task) -> Text:
+        if task.finished or task.time_remaining is None:
+            return Text()
+        return super().render(task) + " left"
+
+
+class _Log:
+    """The speed is taken from the first step on, since that one often loads a model."""
+
+    def __init__(self, description: str, total: int) -> None:
+        self._description, self._total, self._done = description, total, 0
+        self._first: tuple[float, int] | None = None
+        self._due = 0.0
+
+    def advance(self, count: int) -> None:
+        now, self._done = time.perf_counter(), self._done + count
+        if self._first is None:
+            self._first, self._due = (now, self._done), now + _LONG
+        elif now >= self._due and self._first[1] < self._done < self._total:
+            each = (now - self._first[0]) / (self._done - self._first[1])
+            left, self._due = each * (self._total - self._done), now + _BETWEEN_LINES
+            share = self._done / self._total
+            announce(f"{self._description}: {share:.0%}, about {_in_words(left)} left")
+
+
+def _in_words(seconds: float) -> str:
+    for unit, length in (("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"

@@ -5,14 +5,16 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.stats import median_abs_deviation
-from sklearn.metrics.pairwise import euclidean_distances
 
+from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
+from featrace.data.blocks import blocks
 from featrace.data.dataset import TRAIN, VALIDATION
 from featrace.data.split import LEAST_PER_CLASS
 from featrace.data.wording import counted
 from featrace.issues.issue import NEVER, Gallery, Issue, Scale, Statement, scores_on, spread
-from featrace.stats.held_out_groups import standardised
+from featrace.stats.device import product
+from featrace.stats.held_out_groups import standardiser
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Limits:
 
 
 _LIMITS = Limits()
-_MOST_COMPARED, _BATCH, _LEAST_NEIGHBOURS = 2000, 2000, 5
+_MOST_COMPARED, _LEAST_NEIGHBOURS = 2000, 5
 
 
 class Outliers(Check):
@@ -42,14 +44,10 @@ class Outliers(Check):
         compared, labels = spread(dataset.distinct(rows), _MOST_COMPARED), dataset.labels[rows]
         if len(compared) < 2 * LEAST_PER_CLASS:
             return CheckResult.too_few(LEAST_PER_CLASS)
-        points = standardised(context.embeddings.matrix[: len(rows)])
         half_a_class = np.median(np.bincount(labels[compared])) / 2
         rank = int(max(min(_LIMITS.most * len(compared), half_a_class), _LEAST_NEIGHBOURS))
-        reach = []
-        for batch in np.array_split(points, len(points) // _BATCH + 1):
-            distances = euclidean_distances(batch, points[compared])
-            reach.append(np.partition(distances, rank, axis=1)[:, rank])
-        logarithms = pd.Series(np.log(np.concatenate(reach) + 1e-9))
+        reach = _reach(context.embeddings.matrix[: len(rows)], compared, rank)
+        logarithms = pd.Series(np.log(reach + 1e-9))
         excess = (logarithms - logarithms.groupby(labels).transform("median")).to_numpy()
         bar = _LIMITS.far * median_abs_deviation(excess, scale="normal")
         far = np.flatnonzero(excess > max(bar, np.log(_LIMITS.least_ratio)))
@@ -77,3 +75,17 @@ class Outliers(Check):
         return CheckResult.ran(
             [Issue(kind="outliers", key=(), scores=scores, evidence=statement, scale=scale)]
         )
+
+
+def _reach(features: Array, compared: Array, rank: int) -> Array:
+    """Each row's standardised distance to its neighbour of that `rank` among the `compared`."""
+    standardise, reach = standardiser(features), np.empty(len(features))
+    others = standardise(features[compared])
+    squares, others = np.einsum("nd,nd->n", others, others), -2 * others.T
+    for block in blocks(len(features), len(compared), "Looking for outliers"):
+        points = standardise(features[block])
+        partial = product(points, others)
+        partial += squares
+        partial.partition(rank, axis=1)
+        reach[block] = partial[:, rank] + np.einsum("nd,nd->n", points, points)
+    return np.asarray(np.sqrt(reach.clip(0)))

@@ -3,7 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+import pandas as pd
+
 from featrace.arrays import Array
+from featrace.data.blocks import blocks
+from featrace.data.large_arrays import allocate
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,3 +26,19 @@ class Embeddings:
     def view(self, name: str) -> Array:
         """The features of one view, or all of them if there is no such view."""
         return self.matrix[:, self.views.get(name, slice(None))]
+
+
+def gathered(matrix: Array, rows: Array) -> Array:
+    """`matrix[rows]`, mapped to a file if it is large. All rows in their order are not copied."""
+    if len(rows) == len(matrix) and (rows == np.arange(len(rows))).all():
+        return matrix
+    result = allocate((len(rows), matrix.shape[1]), matrix.dtype)
+    for block in blocks(*result.shape):
+        result[block] = matrix[rows[block]]
+    return result
+
+
+def row_digests(matrix: Array) -> Array:
+    """(N,) uint64, equal for equal rows."""
+    parts = (np.array([row.tobytes() for row in matrix[b]], object) for b in blocks(*matrix.shape))
+    return np.concatenate([pd.util.hash_array(part, categorize=False) for part in parts])

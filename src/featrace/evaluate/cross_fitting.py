@@ -9,6 +9,7 @@ from featrace.arrays import Array
 from featrace.data.dataset import HIDDEN, TRAIN, Dataset
 from featrace.data.split import Split
 from featrace.issues.intervention import Reweighting
+from featrace.progress import followed
 from featrace.stats.folds import assign_folds
 from featrace.training.probe import Examples, Probe, fit_probe
 
@@ -45,8 +46,9 @@ class CrossedProbes:
 
     def layer(self) -> dict[str, Array]:
         """`whole`, as the tensors of a linear layer."""
-        probe, run = self.whole, self.whole.trajectory
-        parts = {"weight": run.slopes[probe.stop].T, "bias": run.intercepts[probe.stop]}
+        probe = self.whole
+        slopes, intercepts = probe.trajectory.layer(probe.stop)
+        parts = {"weight": slopes.T, "bias": intercepts}
         return {
             name: np.ascontiguousarray(probe.sharpness * value, np.float32)
             for name, value in parts.items()
@@ -57,7 +59,8 @@ def fit_crossed(
     examples: Examples, rows: Array, folds: Array, features: Array, seed: int
 ) -> CrossedProbes:
     """`rows` has the dataset's row for each example, and `folds` the fold of each row."""
-    crossed = [fit_probe(examples.take(folds[rows] != k), seed) for k in range(folds.max() + 1)]
+    each = followed(range(folds.max() + 1), "Cross-fitting the probe")
+    crossed = [fit_probe(examples.take(folds[rows] != fold), seed) for fold in each]
     return CrossedProbes(features, fit_probe(examples, seed), crossed, folds)
 
 

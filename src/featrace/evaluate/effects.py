@@ -5,6 +5,7 @@ from typing import Literal
 
 from featrace.evaluate.evaluator import Answers, Evaluator
 from featrace.evaluate.model import SIGNAL, Training
+from featrace.evaluate.sequential import LEAST_USE, NO_USE
 from featrace.issues.feature import feature_of
 from featrace.issues.issue import Issue
 from featrace.stats.accuracy import Estimate, accuracy
@@ -12,8 +13,6 @@ from featrace.training.tracker.findings import feature_finding
 
 Used = Literal["yes", "no", "undetermined"]
 
-# In accuracy: reliance counts from the first, and is ruled out if it cannot reach the second.
-_LEAST_USE, _NO_USE = 0.01, 0.03
 _CLEAR_OF_NOISE = 3
 
 
@@ -64,9 +63,9 @@ def signal_learned(training: Training) -> Moment | None:
 
 def _used(loss: Estimate) -> Used:
     low, high = loss.interval
-    if low > 0 and loss.value > _LEAST_USE:
+    if low > 0 and loss.value > LEAST_USE:
         return "yes"
-    return "no" if high < _NO_USE else "undetermined"
+    return "no" if high < NO_USE else "undetermined"
 
 
 def _learned(training: Training, feature: str, kind: str) -> Moment | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,6 +19,8 @@ from featrace.evaluate.counter_examples import (
 )
 from featrace.evaluate.cross_fitting import nested_counter_examples
 from featrace.evaluate.model import Budget, Editor, Model
+from featrace.evaluate.sequential import at_look, decides, looks_up_to
+from featrace.evaluate.top_classes import TopClasses, top_classes
 from featrace.issues.feature import feature_of
 from featrace.issues.intervention import Edit, Reweighting
 from featrace.issues.issue import Issue
@@ -33,18 +36,18 @@ _CLEAR_GAP = 0.3
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """For each of an evaluator's rows: the logits, and whether the model was right.
+    """For each of an evaluator's rows: the model's answer, and whether it was right.
 
     `fair` is a mean over shuffles of the unwanted features, on the rows that are edited.
     """
 
-    logits: Array
+    top: TopClasses
     plain: Array
     fair: Array
 
     @property
     def predicted(self) -> Array:
-        return np.asarray(self.logits.argmax(axis=1))
+        return self.top.labels
 
 
 class Evaluator:
@@ -93,10 +96,22 @@ class Evaluator:
                 for issue, rule in rules.items()
             }
         self.groups = groups if groups is not None else group_names(self._of(*rules), dataset)
-        self._inputs: dict[tuple[Issue, bool], Array] = {}
-        self.fair_sample, self.unavoidable = self._without_the_excluded()
-        if self.reweighted:
-            self.fair_sample = even_sample(self._of(*self.reweighted), dataset, self.rows)
+        self._inputs: dict[tuple[Issue, bool, int], Array] = {}
+        self._looks, self._is_settled = [self.n_edited], False
+        self._edit_the_first(self.n_edited)
+
+    def settle(self, model: Model) -> None:
+        """Edits no more rows than it takes to decide each effect on this, the first, model."""
+        # Beside an exclusion, every row may be needed to find enough that are free of it.
+        if self.edited and not self.excluded and not self._is_settled:
+            self._looks = looks_up_to(self.n_edited, len(np.unique(self.labels)))
+            plain = self._plain(model)[1]
+            for count in self._looks:
+                self._edit_the_first(count)
+                losses = (self._lost(model, plain, *pair) for pair in self.edited.items())
+                if all(map(decides, losses)):
+                    break
+        self._is_settled = True
 
     def edit_of(self, issue: Issue) -> Edit | None:
         own = issue.intervention
@@ -123,21 +138,16 @@ class Evaluator:
         return np.asarray(predicted == self.labels[:count], float)
 
     def answers(self, model: Model) -> Answers:
-        logits = model.logits(self.rows)
-        plain = np.asarray(logits.argmax(axis=1) == self.labels, float)
+        top, plain = self._plain(model)
         fair = plain.copy()
         if self.edited:
             fair[: self.n_edited] = np.mean([self.right(model, x) for x in self._shuffled], axis=0)
-        return Answers(logits, plain, fair)
+        return Answers(top, plain, fair)
 
     def effect(self, model: Model, answers: Answers, issue: Issue) -> Estimate | None:
         """The accuracy that is lost when this one issue's feature says nothing of the class."""
         if edit := self.edit_of(issue):
-            after = self.right(model, self._with_one_shuffled(issue, edit, within_classes=False))
-            before = answers.plain[: len(after)]
-            if edit.degrades:
-                before = self.right(model, self._with_one_shuffled(issue, edit, True))
-            return difference(before, after, self.sample.first(len(after)))
+            return self._lost(model, answers.plain, issue, edit)
         if issue in self.reweighted:
             even = even_sample(self._of(issue), self.dataset, self.rows)
             return difference(answers.plain, answers.plain, self._as_trained(issue), even)
@@ -170,6 +180,26 @@ class Evaluator:
             found["never_had_it"] = accuracy(answers.plain, self.sample.only(free))
         return found
 
+    def _plain(self, model: Model) -> tuple[TopClasses, Array]:
+        top = top_classes(model.logits, self.rows, len(self.dataset.classes))
+        return top, np.asarray(top.labels == self.labels, float)
+
+    def _edit_the_first(self, count: int) -> None:
+        self.n_edited = count
+        self.fair_sample, self.unavoidable = self._without_the_excluded()
+        if self.reweighted:
+            self.fair_sample = even_sample(self._of(*self.reweighted), self.dataset, self.rows)
+
+    def _lost(self, model: Model, plain: Array, issue: Issue, edit: Edit) -> Estimate:
+        after = self.right(model, self._with_one_shuffled(issue, edit, within_classes=False))
+        before = plain[: len(after)]
+        if edit.degrades:
+            before = self.right(model, self._with_one_shuffled(issue, edit, True))
+        loss = difference(before, after, self.sample.first(len(after)))
+        if len(self._looks) == 1 or not issue.kind:
+            return loss
+        return at_look(loss, self._looks.index(self.n_edited), len(self._looks))
+
     def _reweighted_estimates(self, answers: Answers, fair: Estimate) -> dict[str, Estimate]:
         dataset, rows = self.dataset, self.rows
         if not self.reweighted:
@@ -196,36 +226,37 @@ class Evaluator:
         share = Sample.of(self.dataset.labels[rows]).weights @ (self._scored[issue][rows] > 0)
         return even_sample(self._of(issue), self.dataset, self.rows, odds=share / (1 - share))
 
-    def _edit(self, edits: list[Edit], count: int, seed: int, within_classes: bool) -> Array:
-        """Each of the leading rows has a held-out partner: of its own class, or of any alike."""
+    def _parts(self) -> list[slice]:
+        """The edited rows, look by look. Each part is edited alone, so none is ever made twice."""
+        edges = [0, *(count for count in self._looks if count <= self.n_edited)]
+        return [slice(*pair) for pair in pairwise(edges)]
+
+    def _edit(self, edits: list[Edit], part: slice, seed: int, within_classes: bool) -> Array:
         assert self.editor is not None
-        generator, classes = np.random.default_rng([seed, 11]), np.unique(self.labels)
-        wanted = self.labels[:count]
-        if not within_classes:
-            wanted = generator.permutation(np.resize(classes, count))
-        partners = np.empty(count, int)
-        for label in classes:
-            others = np.roll(self.rows[self.labels == label], 1)
-            partners[wanted == label] = np.resize(others, np.count_nonzero(wanted == label))
+        seed += part.start
+        partners = _partners(self.rows, self.labels, part, seed, within_classes)
         # Swaps come first, since they bring in parts that still have the other features.
         transforms = [edit.shuffle for edit in sorted(edits, key=lambda own: not own.degrades)]
-        return self.editor.edited(self.rows[:count], transforms, seed, partners)
+        return self.editor.edited(self.rows[part], transforms, seed, partners)
 
     @cached_property
     def _shuffled(self) -> list[Array]:
         edits = list(self.edited.values())
-        seeds = range(self.seed, self.seed + self.budget.shuffles)
-        return [self._edit(edits, self.n_edited, seed, within_classes=False) for seed in seeds]
+        return [
+            np.concatenate([self._edit(edits, part, seed, False) for part in self._parts()])
+            for seed in range(self.seed, self.seed + self.budget.shuffles)
+        ]
 
     def _with_one_shuffled(self, issue: Issue, edit: Edit, within_classes: bool) -> Array:
-        if (issue, within_classes) in self._inputs:
-            return self._inputs[issue, within_classes]
-        count = self.n_edited if issue.kind else min(self.n_edited, self.budget.glanced)
-        inputs = self._edit([edit], count, self.seed, within_classes)
-        # Embeddings are small and slow to make. Raw samples are large and quick.
-        if inputs.ndim == 2:
-            self._inputs[issue, within_classes] = inputs
-        return inputs
+        glanced, found = slice(0, min(self.n_edited, self.budget.glanced)), []
+        for part in self._parts() if issue.kind else [glanced]:
+            if (inputs := self._inputs.get(key := (issue, within_classes, part.start))) is None:
+                inputs = self._edit([edit], part, self.seed, within_classes)
+            # Embeddings are small and slow to make. Raw samples are large and quick.
+            if inputs.ndim == 2:
+                self._inputs[key] = inputs
+            found.append(inputs)
+        return np.concatenate(found)
 
     def _without_the_excluded(self) -> tuple[Sample, list[Issue]]:
         """The rows that are free of those issues, and the issues that too few rows are free of."""
@@ -240,6 +271,18 @@ class Evaluator:
             else:
                 counted = free
         return self.sample.only(counted), unavoidable
+
+
+def _partners(rows: Array, labels: Array, part: slice, seed: int, within_classes: bool) -> Array:
+    """For each of `rows[part]`, another of `rows`: of its own class, or of any alike."""
+    classes, wanted = np.unique(labels), labels[part]
+    if not within_classes:
+        wanted = np.random.default_rng([seed, 11]).permutation(np.resize(classes, len(wanted)))
+    partners = np.empty(len(wanted), int)
+    for label in classes:
+        others = np.roll(rows[labels == label], 1 - np.count_nonzero(labels[: part.start] == label))
+        partners[wanted == label] = np.resize(others, np.count_nonzero(wanted == label))
+    return partners
 
 
 def _has_a_clear_gap(issue: Issue) -> bool:

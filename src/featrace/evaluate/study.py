@@ -16,6 +16,7 @@ from featrace.evaluate.learner import Learner
 from featrace.evaluate.mitigations import NONE
 from featrace.evaluate.model import Mitigation
 from featrace.evaluate.ranking import Ranking, Trial, rank, scored
+from featrace.evaluate.top_classes import top_classes
 from featrace.issues.issue import Issue
 from featrace.stats.accuracy import Estimate, accuracy, envelope
 
@@ -81,8 +82,10 @@ class Study:
         train, fitted = evaluator.rows[:0], np.zeros(0, bool)
         if self.learner.kind != "given":
             train = self.learner.trains_on
-            logits = self.plain.training.model.training_logits(train)
-            fitted = logits.argmax(axis=1) == dataset.labels[train]
+            logits = self.plain.training.model.training_logits
+            fitted = (
+                top_classes(logits, train, len(dataset.classes)).labels == dataset.labels[train]
+            )
         best = self.recommended
         return judge_groups(
             groups[dataset.rows_of(TRAIN, VALIDATION)],
@@ -108,7 +111,7 @@ class Study:
 def first_study(
     learner: Learner, evaluator: Evaluator, split: Split, issues: list[Issue], groups: Array | None
 ) -> Study:
-    """Of the model without a mitigation."""
+    """Of the model without a mitigation. Each of `issues` that has an intervention is measured."""
     measured = [issue for issue in issues if issue.intervention is not None]
     training = learner.train(Mitigation(NONE), evaluator, measured)
     assert training is not None

@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 
 from featrace.arrays import Array, from_torch
+from featrace.data.blocks import blocks
+from featrace.data.embeddings import gathered
 from featrace.data.file_names import FILE_COLUMNS, column_named, match_files
 from featrace.data.images import Reading
 from featrace.data.images.classes import class_name
@@ -72,7 +74,7 @@ class GivenEmbeddings:
                 "and 'files'."
             )
         rows = order if self.ids is None else self._rows_named(self.ids, ids)
-        return np.asarray(self.matrix[rows])
+        return gathered(self.matrix, rows)
 
     def _rows_named(self, names: list[str], ids: Sequence[str]) -> Array:
         rows = np.full(len(ids), -1)
@@ -179,7 +181,8 @@ def _checked(source: object, values: Any) -> Array:
         raise InputError(f"{source}: the rows are not numbers of one length. {_FORMS}") from None
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"{source} has the shape {matrix.shape}. {_FORMS}")
-    if not (finite := np.isfinite(matrix).all(axis=1)).all():
+    finite = np.concatenate([np.isfinite(matrix[own]).all(axis=1) for own in blocks(*matrix.shape)])
+    if not finite.all():
         raise InputError(
             f"{source}: embedding {finite.argmin() + 1:,} of {len(matrix):,} has a missing or "
             "infinite value. Mend it."

@@ -21,18 +21,18 @@ _PROPOSED, _WORTH_PROPOSING = 2, 0.75
 _SAMPLE = 512
 
 
-def near_embeddings(matrix: Array, tested: Array) -> Links:
+def near_embeddings(matrix: Array, tested: Array, among: Array | None = None) -> Links:
     """The similarity is the cosine that the pair would have, were unrelated samples orthogonal.
 
-    The `tested` rows are compared with all, and the others only with each other.
+    Of the sorted rows `among`, the `tested` are compared with all, and the others with each other.
     """
-    known = np.flatnonzero(~tested)
+    among = np.arange(len(matrix)) if among is None else among
+    known, rows = among[~tested[among]], among[tested[among]]
     if matrix.shape[1] < _LEAST_COLUMNS or len(known) <= _NEIGHBOURS:
         return Links.joined()
     passes = [(known, *nearest_others(matrix, known, known, _NEIGHBOURS))]
-    if tested.any():
-        rows = np.flatnonzero(tested)
-        passes.append((rows, *nearest_others(matrix, rows, np.arange(len(matrix)), _NEIGHBOURS)))
+    if len(rows):
+        passes.append((rows, *nearest_others(matrix, rows, among, _NEIGHBOURS)))
     sample = matrix[known[:: len(known) // _SAMPLE + 1]]
     unrelated = np.sqrt(2 * sample.var(axis=0, dtype=float).sum())
     # In d dimensions, the share r^d of the neighbours lie within r times the farthest's distance.

@@ -1,11 +1,14 @@
 """How much accuracy a linear classifier loses when whole groups of samples are held out."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 from scipy.cluster.hierarchy import fcluster, linkage
 from sklearn.utils.extmath import randomized_svd
 
 from featrace.arrays import Array
+from featrace.data.blocks import blocks
 from featrace.stats.accuracy import Estimate, Sample, difference
 from featrace.stats.folds import assign_folds
 
@@ -15,14 +18,32 @@ _SHRINKAGE = 0.3
 
 
 def standardised(features: Array) -> Array:
-    centred = np.asarray(features - features.mean(axis=0), np.float32)
-    return np.asarray(centred / centred.std(axis=0).clip(1e-12))
+    """One copy is made, and no other array as large."""
+    return standardiser(features)(features)
+
+
+def standardiser(features: Array) -> Callable[[Array], Array]:
+    """A function that standardises any rows as the columns of `features` ask, into float32."""
+    mean = features.mean(axis=0, dtype=float).astype(np.result_type(features, np.float32))
+    squares = sum(
+        np.square(features[block] - mean).sum(axis=0, dtype=float)
+        for block in blocks(*features.shape)
+    )
+    spread = np.sqrt(squares / len(features)).clip(1e-12).astype(np.float32)
+
+    def standardise(rows: Array) -> Array:
+        centred = np.asarray(rows - mean, np.float32)
+        centred /= spread
+        return centred
+
+    return standardise
 
 
 def directions(features: Array) -> Array:
     """Standardised, and then at unit length."""
     scaled = standardised(features)
-    return np.asarray(scaled / np.linalg.norm(scaled, axis=1, keepdims=True).clip(1e-12))
+    scaled /= np.sqrt(np.einsum("nd,nd->n", scaled, scaled)).clip(1e-12)[:, None]
+    return scaled
 
 
 def some_groups(rows: Array, groups: Array, seed: int) -> Array:

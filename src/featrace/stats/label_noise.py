@@ -9,9 +9,12 @@ The weights a, the biases b and T are fitted to the labels by maximum likelihood
 boundary are explained by q, so only labels that go against clear evidence raise the rate of error
 in T. Where there are none, no label is likely to be wrong. The biases hold the sizes of the
 classes, and T the rate at which a common class spills into a rare one.
+
+With many classes, each row has evidence for a shortlist alone. A few classes that were drawn at
+random stand for all the others in the softmax's sum (Bengio and Senécal 2003).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
@@ -21,7 +24,7 @@ from featrace.arrays import Array
 
 # Each class starts with up to this many made-up errors, spread evenly over the others.
 _EVEN_ERRORS = 10.0
-_MOST_CELLS = 2_000_000
+_MOST_CELLS, _MOST_ROWS = 2_000_000, 20_000
 _TINY = 1e-24
 _EFFORT = {"maxiter": 60}
 # A lone error cannot show a rate, so a small one is always assumed.
@@ -35,47 +38,81 @@ _OF_NORMAL_SLOPE, _SURE_ENOUGH = 0.15, 10.0
 
 
 @dataclass(frozen=True, eq=False)
+class Shortlist:
+    """`classes` (N, M) of `n_classes`, with each row's label among them once.
+
+    offsets: (M,), the log of the number of classes that each column stands for.
+    """
+
+    classes: Array
+    offsets: Array
+    n_classes: int
+
+    @classmethod
+    def of_all(cls, count: int, n_classes: int) -> "Shortlist":
+        classes = np.broadcast_to(np.arange(n_classes), (count, n_classes))
+        return cls(classes, np.zeros(n_classes), n_classes)
+
+
+@dataclass(frozen=True, eq=False)
 class NoiseModel:
+    """`confusion` is T, if each pair of classes has its own rate. If not, all share `rate`."""
+
     weights: Array
     biases: Array
-    confusion: Array
+    rate: float
+    confusion: Array | None = None
 
-    def posterior(self, evidence: Array, labels: Array) -> Array:
-        """(N, classes): each true class's probability, given `evidence` (kinds, N, classes)."""
-        joint = self.belief(evidence) * self.confusion.T[labels] + _TINY
+    def posterior(
+        self, evidence: Array, labels: Array, shortlist: Shortlist | None = None
+    ) -> Array:
+        """(N, M): each true class's probability, given `evidence` (kinds, N, M)."""
+        shortlist = shortlist or Shortlist.of_all(*evidence.shape[1:])
+        if self.confusion is None:
+            chances = np.where(shortlist.classes == labels[:, None], *self.right_and_wrong)
+        else:
+            chances = self.confusion[shortlist.classes, labels[:, None]]
+        joint = self.belief(evidence, shortlist) * chances + _TINY
         return np.asarray(joint / joint.sum(axis=1, keepdims=True))
 
-    def belief(self, evidence: Array) -> Array:
+    def belief(self, evidence: Array, shortlist: Shortlist) -> Array:
         """The same before the label is seen."""
-        return np.asarray(softmax(np.tensordot(self.weights, evidence, 1) + self.biases, axis=1))
+        logits = np.tensordot(self.weights, evidence, 1) + self.biases[shortlist.classes]
+        return np.asarray(softmax(logits + shortlist.offsets, axis=1))
+
+    @property
+    def right_and_wrong(self) -> tuple[float, float]:
+        """The chances that a class is written down as itself, and as one given other."""
+        return 1 - self.rate, self.rate / (len(self.biases) - 1)
 
 
-def fit_noise(evidence: Array, labels: Array) -> NoiseModel:
-    """`evidence` (kinds, N, classes) is higher for likelier classes, on a scale of about 0 to 1.
+def fit_noise(evidence: Array, labels: Array, shortlist: Shortlist | None = None) -> NoiseModel:
+    """`evidence` (kinds, N, M) is higher for likelier classes, on a scale of about 0 to 1.
 
-    The fit has one rate of error for all classes. Each pair of classes then gets its own, from the
-    errors that this fit expects between them.
+    The fit has one rate of error for all classes. Without a `shortlist`, each pair of classes then
+    gets its own, from the errors that this fit expects between them. With one, pairs are too many.
     """
-    n_kinds, count, n_classes = evidence.shape
-    rows = np.random.default_rng(0).permutation(count)[: _MOST_CELLS // n_classes]
-    evidence, labels = evidence[:, rows], labels[rows]
-    given = np.eye(n_classes, dtype=bool)[labels]
-    bluntest = _least_weight(evidence[0], given) / _SCALE
+    n_kinds, count, width = evidence.shape
+    rows = np.random.default_rng(0).permutation(count)[: min(_MOST_CELLS // width, _MOST_ROWS)]
+    listed = shortlist or Shortlist.of_all(count, width)
+    evidence, labels = evidence[:, rows].astype(float), labels[rows]
+    listed, n_classes = replace(listed, classes=listed.classes[rows]), listed.n_classes
+    given = listed.classes == labels[:, None]
+    bluntest = _least_weight(evidence[0], given, n_classes) / _SCALE
 
     def unpack(point: Array) -> NoiseModel:
-        rate = np.exp(point[0])
-        confusion = np.where(np.eye(n_classes), 1 - rate, rate / (n_classes - 1))
-        return NoiseModel(point[1 : 1 + n_kinds] * _SCALE, point[1 + n_kinds :], confusion)
+        return NoiseModel(point[1 : 1 + n_kinds] * _SCALE, point[1 + n_kinds :], np.exp(point[0]))
 
     def objective(point: Array) -> tuple[float, Array]:
-        model, rate, biases = unpack(point), np.exp(point[0]), point[1 + n_kinds :]
-        belief = model.belief(evidence)
-        own, (right, wrong) = belief[given], model.confusion[0, :2]
+        model = unpack(point)
+        belief, biases = model.belief(evidence, listed), model.biases
+        own, (right, wrong) = belief[given], model.right_and_wrong
         likelihood = own * right + (1 - own) * wrong
         surplus = belief * (1 - np.where(given, right, wrong) / likelihood[:, None])
-        by_rate = np.sum((rate * own - (1 - own) * wrong) / likelihood)
+        by_rate = np.sum((model.rate * own - (1 - own) * wrong) / likelihood)
         by_weights = _SCALE * np.tensordot(evidence, surplus, 2)
-        gradient = np.r_[by_rate, by_weights, surplus.sum(axis=0) + biases]
+        by_biases = np.bincount(listed.classes.ravel(), surplus.ravel(), n_classes) + biases
+        gradient = np.r_[by_rate, by_weights, by_biases]
         return (biases @ biases / 2 - np.log(likelihood).sum()) / len(rows), gradient / len(rows)
 
     def best(first_rate: float, most_rate: float) -> tuple[NoiseModel, float]:
@@ -91,12 +128,15 @@ def fit_noise(evidence: Array, labels: Array) -> NoiseModel:
     careful, likelihood_if_careful = best(_LEAST_RATE, _LEAST_RATE)
     if likelihood < likelihood_if_careful + _LEAST_GAIN:
         return careful
+    if shortlist is not None:
+        return model
+    even = np.where(np.eye(n_classes), *model.right_and_wrong)
     counts = model.posterior(evidence, labels).T @ given
-    counts += _EVEN_ERRORS * model.confusion / max(1 - model.confusion[0, 0], _FIRST_RATE)
-    return NoiseModel(model.weights, model.biases, counts / counts.sum(axis=1, keepdims=True))
+    counts += _EVEN_ERRORS * even / max(model.rate, _FIRST_RATE)
+    return replace(model, confusion=counts / counts.sum(axis=1, keepdims=True))
 
 
-def _least_weight(evidence: Array, given: Array) -> float:
+def _least_weight(evidence: Array, given: Array, n_classes: int) -> float:
     """Classes that lie far apart leave no sample near a boundary to show how sharp it is.
 
     A blunt q would then explain wrong labels as well as T does. But if right labels have margins
@@ -106,4 +146,4 @@ def _least_weight(evidence: Array, given: Array) -> float:
     margins = evidence[given] - np.where(given, -np.inf, evidence).max(axis=1)
     median, high = np.quantile(margins, [0.5, 0.84])
     slope = 2 * median / max(high - median, _TINY) ** 2
-    return float(np.clip(_OF_NORMAL_SLOPE * slope, 0, _SURE_ENOUGH + np.log(given.shape[1])))
+    return float(np.clip(_OF_NORMAL_SLOPE * slope, 0, _SURE_ENOUGH + np.log(n_classes)))

@@ -1,10 +1,13 @@
-"""Near neighbours among many vectors, by the randomised k-d trees of FLANN (Muja and Lowe 2014)."""
+"""Near neighbours among many vectors: exact while that is cheap, and approximate beyond."""
 
 import cv2
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
 from featrace.arrays import Array
+from featrace.data.blocks import Rows, blocks
+from featrace.stats import device
+from featrace.stats.inverted_file import approximate_neighbours
 
 _KD_TREES = {"algorithm": 1, "trees": 4}
 _LEAVES_CHECKED = 48
@@ -14,33 +17,44 @@ _FITTED_VECTORS = 5000
 _WIDEST = 1024
 # Full whitening would raise the weakest directions, which are mostly noise, to the strongest.
 _WHITENING = 0.35
-# Among so few vectors an exact search is quick enough.
-_MOST_FOR_EXACT = 10_000
-_BATCH = 512
+# Up to this many pairs an exact search is quick enough.
+_MOST_PAIRS_FOR_EXACT = 10_000**2
 
 
 def nearest_others(matrix: Array, rows: Array, among: Array, count: int) -> tuple[Array, Array]:
-    """(rows, count) neighbours within the sorted rows `among`, and distances, the nearest first."""
-    vectors = matrix if len(among) == len(matrix) else matrix[among]
-    places, exact = np.searchsorted(among, rows), len(among) <= _MOST_FOR_EXACT
-    index = NearestNeighbors(algorithm="brute").fit(vectors) if exact else Index(vectors)
-    rows_found, distances_found = [], []
-    for batch in np.array_split(places, len(rows) // _BATCH + 1):
-        if isinstance(index, Index):
-            nearest = index.nearest(batch, count + 1)
-        else:
-            nearest = index.kneighbors(vectors[batch], count + 1, return_distance=False)
-        gaps = vectors[nearest].astype(np.float32, copy=False) - vectors[batch, None]
-        distances = np.sqrt(np.einsum("nkd,nkd->nk", gaps, gaps))
-        distances[nearest == batch[:, None]] = np.inf
-        order = distances.argsort(axis=1)[:, :count]
-        rows_found.append(among[np.take_along_axis(nearest, order, axis=1)])
-        distances_found.append(np.take_along_axis(distances, order, axis=1))
-    return np.concatenate(rows_found), np.concatenate(distances_found)
+    """(rows, count) neighbours within the sorted rows `among`, and distances, the nearest first.
+
+    `rows` are among them too.
+    """
+    places = _search(Rows(matrix, rows), Rows(matrix, among), count + 1)
+    found, distances = np.empty((len(rows), count), int), np.empty((len(rows), count), np.float32)
+    # The searches expand the square, which loses the digits that tell a duplicate.
+    for block in blocks(len(rows), (count + 1) * matrix.shape[1], "Measuring distances"):
+        nearest, own = among[places[block]], rows[block, None]
+        gaps = matrix[nearest].astype(np.float32, copy=False)
+        gaps -= matrix[own]
+        lengths = np.sqrt(np.einsum("nkd,nkd->nk", gaps, gaps))
+        lengths[nearest == own] = np.inf
+        order = lengths.argsort(axis=1)[:, :count]
+        found[block] = np.take_along_axis(nearest, order, axis=1)
+        distances[block] = np.take_along_axis(lengths, order, axis=1)
+    return found, distances
+
+
+def _search(queries: Rows, vectors: Rows, count: int) -> Array:
+    if (found := device.exact_neighbours(queries, vectors, count)) is not None:
+        return found
+    if len(queries) * len(vectors) > _MOST_PAIRS_FOR_EXACT:
+        return approximate_neighbours(queries, vectors, count)
+    index = NearestNeighbors(algorithm="brute").fit(vectors[:])
+    return np.asarray(index.kneighbors(queries[:], count, return_distance=False))
 
 
 class Index:
-    """A search costs about log N. It may miss a neighbour, but seldom a close one."""
+    """The randomised k-d trees of FLANN (Muja and Lowe 2014), on the leading principal axes.
+
+    A search costs about log N. It may miss a neighbour, but seldom a close one.
+    """
 
     def __init__(self, vectors: Array) -> None:
         self._points = _projected(vectors)

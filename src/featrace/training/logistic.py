@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Iterator
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 
@@ -21,7 +22,7 @@ _ABSENT = -30.0
 
 
 def logistic_path(
-    features: Array, targets: Array, weights: Array, by_column: bool
+    features: Array, targets: Array | sparse.csr_array, weights: Array, by_column: bool
 ) -> Iterator[tuple[Array, Array]]:
     """The slopes (D, classes) and the intercepts at each of `STEPS`, fitted as they are asked for.
 
@@ -36,16 +37,15 @@ def logistic_path(
     varies = (np.ptp(centred, axis=0) > 0) & (spread > 0)
     factor = np.divide(1, spread, out=np.zeros_like(spread), where=varies)
     centred *= factor.astype(np.float32)
-    rows, labels = np.nonzero(targets * weights[:, None])
+    cells = sparse.coo_array(targets)
+    rows, labels, shares = (own[weights[cells.row] > 0] for own in (*cells.coords, cells.data))
     inputs = centred if np.array_equal(rows, np.arange(len(centred))) else centred[rows]
     top, width = _largest_variance(centred, weights), targets.shape[1]
     yield np.zeros((features.shape[1], width), np.float32), np.zeros(width)
     model = LogisticRegression(max_iter=_ITERATIONS, warm_start=True)
     for step in STEPS[1:]:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model.set_params(C=step / top).fit(
-                inputs, labels, weights[rows] * targets[rows, labels]
-            )
+            model.set_params(C=step / top).fit(inputs, labels, weights[rows] * shares)
         # With two classes there is one column, for the second against the first.
         sides = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else 1
         slopes, intercepts = np.zeros((features.shape[1], width)), np.full(width, _ABSENT)

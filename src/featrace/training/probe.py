@@ -1,18 +1,13 @@
-"""A linear classifier on frozen features, known exactly at every step of its training.
+"""A linear classifier on frozen features, known at every step of its training.
 
-It is full-batch gradient descent from zero on the weighted squared error of one-hot targets, with
-standardised features X and the step size 1 / s_max. If X'X = V diag(s) V', then after t steps
-
-    w(t) = V diag((1 - (1 - s / s_max)^t) / s) V' X'y,
-
-so one eigendecomposition gives the whole run. Directions of large s are learned first.
-
+It is gradient descent on the squared error of one-hot targets, stopped by cross-validation.
 Least squares can miss what a logistic regression finds: of classes that lie in a row, it never
 picks the middle ones. So that is tried on the same folds, and taken where it is clearly better.
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 
 import numpy as np
@@ -20,14 +15,15 @@ from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
 from featrace.arrays import Array
-from featrace.errors import InputError
+from featrace.data.blocks import Rows, at_most, blocks
+from featrace.stats.device import product
 from featrace.stats.folds import assign_folds
-from featrace.theory.forecast.blocks import Block, describe_blocks
-from featrace.theory.forecast.schedule import Schedule, coefficients
-from featrace.theory.forecast.spectrum import decompose
 from featrace.training import logistic
+from featrace.training.examples import Examples
+from featrace.training.least_squares import STEPS, Descent
 
-STEPS = np.unique(np.r_[0, np.geomspace(1, 10**6, 31).round()]).astype(np.int64)
+__all__ = ["STEPS", "Examples", "Probe", "descend", "fit_probe"]
+
 _FOLDS = 4
 _SHARPNESS_RANGE = (1.0, 40.0)
 # From this accuracy on, no other learner can be clearly ahead.
@@ -36,43 +32,25 @@ _UNBEATABLE = 0.99
 _ENOUGH_TO_COMPARE = 2000
 # Where the columns' spreads differ by more than this, the spread may itself be information.
 _UNEQUAL_SPREADS = 2
+# What needs (rows, classes) at once is done on a sample of so many cells, and so many rows.
+_CELLS_SCORED, _CELLS_FITTED, _MOST_ROWS = 2_000_000, 5_000_000, 100_000
+# A logistic regression on a sample with fewer of each class has no chance against all the rows.
+_LEAST_SAMPLED_PER_CLASS = 50
 
-
-@dataclass(frozen=True, eq=False)
-class Examples:
-    """`features` (N, D) and `targets` (N, classes), with each row's weight and cluster."""
-
-    features: Array
-    targets: Array
-    weights: Array
-    clusters: Array
-
-    @property
-    def labels(self) -> Array:
-        return np.asarray(self.targets.argmax(axis=1))
-
-    def take(self, rows: Array) -> "Examples":
-        return Examples(
-            self.features[rows], self.targets[rows], self.weights[rows], self.clusters[rows]
-        )
-
-    def balanced(self) -> "Examples":
-        """With the same total weight for each class."""
-        mass = self.weights @ self.targets
-        return replace(self, weights=self.weights * (self.targets @ (1 / np.where(mass, mass, 1))))
+# The slopes (D, classes) and the intercepts.
+Layer = tuple[Array, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Trajectory:
-    """The classifier after each of `steps`: `slopes` (steps, D, classes), `intercepts`."""
+    """`layer(k)` is the classifier after `steps[k]`. `learned`: as `Descent.learned`."""
 
     steps: tuple[int, ...]
-    slopes: Array
-    intercepts: Array
-    blocks: list[Block]
+    layer: Callable[[int], Layer]
+    learned: list[Array]
 
     def outputs(self, features: Array, stage: int) -> Array:
-        return np.asarray(features @ self.slopes[stage] + self.intercepts[stage])
+        return _outputs(features, self.layer(stage))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,53 +79,108 @@ class Probe:
         """For the training examples' own `features`: each from the rival that did not see it."""
         return self.sharpness * _out_of_fold(self.rivals, self.folds, features, stage)
 
+    def unseen_blocks(self, features: Rows, stage: int) -> Iterator[tuple[Array, Array]]:
+        """The same a few rows at a time: their places, and their logits."""
+        for fold, rival in enumerate(self.rivals):
+            own, (slopes, intercepts) = np.flatnonzero(self.folds == fold), rival.layer(stage)
+            layer = self.sharpness * slopes, self.sharpness * intercepts
+            for block in blocks(len(own), max(slopes.shape)):
+                yield own[block], _outputs(features[own[block]], layer)
+
 
 def fit_probe(examples: Examples, seed: int) -> Probe:
     generator = np.random.default_rng([seed, 5])
     folds = assign_folds(examples.labels, examples.clusters, _FOLDS, generator)
-    best = _least_squares(examples, folds)
-    right = best.unseen_logits(examples.features, best.stop).argmax(axis=1) == examples.labels
-    if examples.balanced().weights @ right / len(np.unique(examples.labels)) >= _UNBEATABLE:
+    scored = at_most(len(examples), _rows_within(_CELLS_SCORED, examples), seed)
+    best, accuracy = _least_squares(examples, folds, scored)
+    most = _rows_within(_CELLS_FITTED, examples)
+    too_few = most < min(len(examples), _LEAST_SAMPLED_PER_CLASS * examples.n_classes)
+    if accuracy >= _UNBEATABLE or too_few:
         return best
-    spreads = examples.features.std(axis=0)
+    fitted = at_most(len(examples), most, seed)
+    spreads = examples.features[fitted].std(axis=0)
     unequal = spreads.max() > _UNEQUAL_SPREADS * np.median(spreads[spreads > 0])
     for by_column in (True, False) if unequal else (True,):
-        best = _logistic_if_better(best, examples, by_column)
+        best = _logistic_if_better(best, examples.take(fitted), folds[fitted], by_column)
     return best
 
 
-def _logistic_if_better(best: Probe, examples: Examples, by_column: bool) -> Probe:
-    def path(part: Examples) -> Iterator[tuple[Array, Array]]:
-        part = part.balanced()
-        return logistic.logistic_path(part.features, part.targets, part.weights, by_column)
+def descend(examples: Examples) -> Trajectory:
+    """The whole training by least squares, with the classes weighed equally."""
+    examples = examples.take(examples.weights > 0).balanced()
+    descent = Descent(examples.features, examples.targets, examples.weights)
+    # Scoring in blocks asks for one stage many times.
+    return Trajectory(tuple(STEPS.tolist()), lru_cache(1)(descent.layer), descent.learned())
 
-    folds = best.folds
+
+def _rows_within(cells: int, examples: Examples) -> int:
+    return int(np.clip(cells // examples.n_classes, _ENOUGH_TO_COMPARE // 4, _MOST_ROWS))
+
+
+def _least_squares(examples: Examples, folds: Array, scored: Array) -> tuple[Probe, float]:
+    """With its cross-validated balanced accuracy. The rows `scored` say when to stop."""
+    rivals = [descend(examples.take(folds != fold)) for fold in range(_FOLDS)]
+    some = examples.take(scored).balanced()
+    features, targets, weights = some.features[:], some.targets.toarray(), some.weights
+
+    def unseen(stage: int) -> Array:
+        return _out_of_fold(rivals, folds[scored], features, stage)
+
+    def error(stage: int) -> float:
+        gaps = unseen(stage)
+        gaps -= targets
+        return float(weights @ np.einsum("nk,nk->n", gaps, gaps))
+
+    # Step 0 gives every sample the same answer, so it is no model.
+    stop = min(range(1, len(STEPS)), key=error)
+    outputs = unseen(stop)
+    sharpness = minimize_scalar(
+        lambda scale: _log_loss(scale * outputs, some), bounds=_SHARPNESS_RANGE
+    ).x
+    accuracy = weights @ (outputs.argmax(axis=1) == some.labels) / len(np.unique(some.labels))
+    return Probe(descend(examples), stop, float(sharpness), folds, rivals), float(accuracy)
+
+
+def _logistic_if_better(best: Probe, examples: Examples, folds: Array, by_column: bool) -> Probe:
+    """`examples`, which lie in these `folds`, are all of those of `best` or a sample of them."""
+
+    def path(part: Examples) -> Iterator[Layer]:
+        part = part.balanced()
+        return logistic.logistic_path(part.features[:], part.targets, part.weights, by_column)
+
     parts = [examples.take(folds != fold) for fold in range(_FOLDS)]
     if any(len(np.unique(part.labels[part.weights > 0])) < 2 for part in parts):
         return best
     count = min(_FOLDS, -(-_ENOUGH_TO_COMPARE * _FOLDS // len(folds)))
-    tried, paths = examples.take(folds < count).balanced(), [path(part) for part in parts]
-    stages: list[list[tuple[Array, Array]]] = [[] for _ in paths]
-    least, stop, chosen = np.inf, 0, np.zeros_like(tried.targets)
+    tried, paths = examples.take(folds < count).balanced(), [path(part) for part in parts[:count]]
+    features, own_folds = tried.features[:], folds[folds < count]
+    stages: list[list[Layer]] = [[] for _ in parts]
+    least, stop, chosen = np.inf, 0, np.zeros(tried.targets.shape)
     for stage in range(len(logistic.STEPS)):
-        outputs = np.empty_like(tried.targets)
+        outputs = np.empty(tried.targets.shape)
         for fold in range(count):
             stages[fold].append(next(paths[fold]))
-            own, (slopes, intercepts) = folds[folds < count] == fold, stages[fold][-1]
-            outputs[own] = tried.features[own] @ slopes + intercepts
-        loss = -tried.weights @ (tried.targets * log_softmax(outputs, axis=1)).sum(axis=1)
+            outputs[own_folds == fold] = _outputs(features[own_folds == fold], stages[fold][-1])
+        loss = _log_loss(outputs, tried)
         if stage > 1 and loss >= least:
             break
         least, stop, chosen = loss, stage, outputs
-    before = best.unseen_logits(examples.features, best.stop)[folds < count]
+    before = _out_of_fold(best.rivals, own_folds, features, best.stop)
     if not _is_clearly_better(chosen, before, tried):
         return best
 
-    def whole(first: list[tuple[Array, Array]], rest: Iterator[tuple[Array, Array]]) -> Trajectory:
-        slopes, intercepts = zip(*islice(chain(first, rest), stop + 1), strict=True)
-        return Trajectory(logistic.STEPS[: stop + 1], np.array(slopes), np.array(intercepts), [])
+    def whole(first: list[Layer], rest: Iterator[Layer]) -> Trajectory:
+        layers = list(islice(chain(first, rest), stop + 1))
+        return Trajectory(logistic.STEPS[: stop + 1], layers.__getitem__, [])
 
-    return Probe(whole([], path(examples)), stop, 1.0, folds, list(map(whole, stages, paths)))
+    rivals = list(map(whole, stages, chain(paths, map(path, parts[count:]))))
+    return Probe(whole([], path(examples)), stop, 1.0, best.folds, rivals)
+
+
+def _log_loss(logits: Array, examples: Examples) -> float:
+    cells = examples.targets.tocoo()
+    logarithms = log_softmax(logits, axis=1)[cells.row, cells.col]
+    return float(-(examples.weights[cells.row] * cells.data) @ logarithms)
 
 
 def _is_clearly_better(outputs: Array, others: Array, examples: Examples) -> bool:
@@ -158,45 +191,14 @@ def _is_clearly_better(outputs: Array, others: Array, examples: Examples) -> boo
     return bool(gains.sum() > np.sqrt(gains @ gains))
 
 
-def _least_squares(examples: Examples, folds: Array) -> Probe:
-    rivals = [descend(examples.take(folds != fold)) for fold in range(_FOLDS)]
-    weights = examples.balanced().weights
-
-    def unseen() -> Iterator[Array]:
-        return (_out_of_fold(rivals, folds, examples.features, k) for k in range(len(STEPS)))
-
-    errors = [weights @ np.square(outputs - examples.targets).sum(axis=1) for outputs in unseen()]
-    # Step 0 gives every sample the same answer, so it is no model.
-    stop = 1 + int(np.argmin(errors[1:]))
-    outputs = _out_of_fold(rivals, folds, examples.features, stop)
-    sharpness = minimize_scalar(
-        lambda scale: -weights @ (examples.targets * log_softmax(scale * outputs, 1)).sum(axis=1),
-        bounds=_SHARPNESS_RANGE,
-    ).x
-    return Probe(descend(examples), stop, float(sharpness), folds, rivals)
-
-
-def descend(examples: Examples) -> Trajectory:
-    """The whole training, with the classes weighed equally."""
-    examples = examples.take(examples.weights > 0).balanced()
-    if not len(examples.features) or not np.ptp(examples.features, axis=0).any():
-        raise InputError(
-            "The training samples' features are all the same, so nothing can be learned from them. "
-            "Add different samples, or check the embeddings."
-        )
-    spectrum = decompose(examples.features, examples.targets, True, examples.weights)
-    schedule = Schedule(1 / spectrum.top, weight_decay=0, steps=STEPS, settles=False)
-    slopes, intercepts = zip(
-        *(coefficients(spectrum, schedule, step) for step in STEPS), strict=True
-    )
-    blocks = describe_blocks(spectrum, schedule) if spectrum.targets.any() else []
-    return Trajectory(
-        tuple(STEPS.tolist()), np.array(slopes, np.float32), np.array(intercepts), blocks
-    )
+def _outputs(features: Array, layer: Layer) -> Array:
+    outputs = product(features, layer[0])
+    outputs += layer[1].astype(outputs.dtype)
+    return outputs
 
 
 def _out_of_fold(rivals: list[Trajectory], folds: Array, features: Array, stage: int) -> Array:
-    outputs = np.empty((len(features), rivals[0].intercepts.shape[1]))
+    outputs = np.empty((len(features), len(rivals[0].layer(stage)[1])))
     for fold, rival in enumerate(rivals):
         outputs[folds == fold] = rival.outputs(features[folds == fold], stage)
     return outputs

@@ -9,7 +9,9 @@ import pandas as pd
 from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
 from featrace.checks.labels.judge import judge_labels
+from featrace.data.blocks import blocks
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
+from featrace.data.large_arrays import allocate
 from featrace.data.wording import counted
 from featrace.issues.feature import flagged_features
 from featrace.issues.issue import Gallery, Issue, Statement, scores_on
@@ -109,10 +111,17 @@ def _counter_examples(context: Context) -> Array:
 def _without_the_shortcut(features: Array, against: Array, dataset: Dataset) -> Array:
     """Less the directions in which each class's counter-examples differ from the rest of it."""
     rows = dataset.rows_of(TRAIN, VALIDATION)
-    means = pd.DataFrame(features[rows]).groupby([against[rows], dataset.labels[rows]]).mean()
+    means = (
+        pd.DataFrame(features[: len(rows)], copy=False)
+        .groupby([against[rows], dataset.labels[rows]])
+        .mean()
+    )
     offsets = (means.loc[True] - means.loc[False]).dropna().to_numpy()
     basis = np.linalg.qr(offsets.T)[0]
-    return np.asarray(features - features @ basis @ basis.T)
+    rest = allocate(features.shape, features.dtype)
+    for block in blocks(*features.shape):
+        rest[block] = features[block] - features[block] @ basis @ basis.T
+    return rest
 
 
 def _issues(

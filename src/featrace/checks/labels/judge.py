@@ -4,16 +4,23 @@ Two kinds of evidence are gathered: a ridge regression on the labels, exactly le
 out, and the labels of its nearest neighbours, which speak for a rare view that no plane sets apart.
 `stats.label_noise` turns them into probabilities. Then all is done once more, with those
 probabilities in place of the labels, so that wrong labels no longer blur the evidence.
+
+Where rows times classes are too many, the evidence is kept for a shortlist of each row's classes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
 
 from featrace.arrays import Array
+from featrace.data.blocks import at_most, blocks
+from featrace.progress import followed
+from featrace.stats.device import product
 from featrace.stats.folds import assign_folds
-from featrace.stats.label_noise import fit_noise
+from featrace.stats.held_out_groups import standardised
+from featrace.stats.label_noise import Shortlist, fit_noise
 from featrace.stats.neighbours import Index
 
 # A class with fewer distinct samples cannot be learned from the rest, so it is not judged.
@@ -26,6 +33,13 @@ _NEIGHBOURS = 10
 _PENALTIES = np.geomspace(0.003, 30, 9)
 # A larger set is judged in parts, which keeps time linear and memory flat.
 _MOST_AT_ONCE = 20_000
+# With many classes a part must be larger, to hold about so many of each.
+_PER_CLASS, _LARGEST_PART = 100, 200_000
+# Beyond so many rows times classes, a row keeps its label, its likeliest other classes, and a few
+# at random.
+_MOST_CELLS, _LIKELIEST, _AT_RANDOM = 2_000_000, 9, 6
+_FEW_CLASSES, _USUAL_OUTPUT = 20, 0.5
+_LEAST_TO_CHOOSE, _NEGLIGIBLE = 200, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +68,17 @@ def judge_labels(features: Array, labels: Array, sets: Array) -> Judgement:
     labels = labels[firsts]
     wrong, suggested = np.full(len(labels), np.nan), labels.copy()
     judged = np.flatnonzero(np.bincount(labels)[labels] >= LEAST_JUDGED)
-    n_parts = len(judged) // _MOST_AT_ONCE + 1
+    size = np.clip(_PER_CLASS * len(np.unique(labels[judged])), _MOST_AT_ONCE, _LARGEST_PART)
+    n_parts = len(judged) // size + 1
     parts = assign_folds(labels[judged], judged, n_parts, np.random.default_rng(0))
-    for part in range(n_parts):
+    for part in followed(range(n_parts), "Judging the labels"):
         rows = judged[parts == part]
         rows = rows[np.bincount(labels[rows])[labels[rows]] > 1]
         classes, own = np.unique(labels[rows], return_inverse=True)
         if len(classes) > 1:
-            posterior = _posterior(means[rows] @ features, own)
-            posterior[np.arange(len(rows)), own] = 0
-            wrong[rows], suggested[rows] = posterior.sum(axis=1), classes[posterior.argmax(axis=1)]
+            judge = _among_all if len(rows) * len(classes) <= _MOST_CELLS else _among_a_shortlist
+            wrong[rows], likeliest = judge(standardised(means[rows] @ features), own)
+            suggested[rows] = classes[likeliest]
     return Judgement(wrong[unit], suggested[unit])
 
 
@@ -81,30 +96,111 @@ class LeaveOneOut:
             variances, directions = np.linalg.eigh(features.T @ features)
             self._axes = features @ directions
             self._axes /= np.linalg.norm(self._axes, axis=0).clip(1e-30)
-        self._variances, self._squares = variances.clip(0), np.square(self._axes)
+        self._variances = variances.clip(0)
 
     def outputs(self, targets: Array, penalty: float) -> Array:
-        kept = (self._variances / (self._variances + penalty)).astype(self._axes.dtype)
-        mean = targets.mean(axis=0)
-        fitted = mean + self._axes @ (kept[:, None] * (self._axes.T @ (targets - mean)))
-        leverage = (self._squares @ kept + 1 / len(targets))[:, None]
-        return np.asarray((fitted - leverage * targets) / (1 - leverage))
+        return self._left_out(self._pull(targets), targets, penalty, slice(None))
 
     def best_outputs(self, targets: Array) -> Array:
-        tried = (self.outputs(targets, penalty * len(targets)) for penalty in _PENALTIES)
-        return min(tried, key=lambda outputs: float(np.square(outputs - targets).sum()))
+        penalty = self._best_penalty(pull := self._pull(targets), targets, slice(None))
+        return self._left_out(pull, targets, penalty, slice(None))
+
+    def best_blocks(self, targets: sparse.csr_array) -> Iterator[tuple[slice, Array]]:
+        """The same a few rows at a time, with the penalty that is best on a sample."""
+        count, width = targets.shape
+        some = at_most(count, max(_MOST_CELLS // width, _LEAST_TO_CHOOSE), seed=0)
+        penalty = self._best_penalty(pull := self._pull(targets), targets[some].toarray(), some)
+        for block in blocks(count, width):
+            yield block, self._left_out(pull, targets[block].toarray(), penalty, block)
+
+    def _pull(self, targets: Array | sparse.csr_array) -> tuple[Array, Array]:
+        """The mean of Y, and U' (Y - mean)."""
+        mean = np.asarray(targets.sum(axis=0) / targets.shape[0])
+        return mean, (targets.T @ self._axes).T - np.outer(self._axes.sum(axis=0), mean)
+
+    def _best_penalty(
+        self, pull: tuple[Array, Array], targets: Array, rows: Array | slice
+    ) -> float:
+        def error(penalty: float) -> float:
+            return float(np.square(self._left_out(pull, targets, penalty, rows) - targets).sum())
+
+        return float(min(_PENALTIES * len(self._axes), key=error))
+
+    def _left_out(
+        self, pull: tuple[Array, Array], targets: Array, penalty: float, rows: Array | slice
+    ) -> Array:
+        """For `rows`, which have these `targets`."""
+        kept = (self._variances / (self._variances + penalty)).astype(self._axes.dtype)
+        axes = self._axes[rows]
+        shrunk = axes * kept
+        leverage = np.einsum("nd,nd->n", shrunk, axes)[:, None] + 1 / len(self._axes)
+        outputs = product(shrunk, pull[1])
+        outputs += pull[0]
+        outputs -= leverage * targets
+        outputs /= 1 - leverage
+        return outputs
 
 
-def _posterior(features: Array, labels: Array) -> Array:
-    features = features - features.mean(axis=0)
-    features = (features / features.std(axis=0).clip(1e-12)).astype(np.float32)
+def _among_all(features: Array, labels: Array) -> tuple[Array, Array]:
+    """The probability that each label is wrong, and the likeliest other class."""
     ridge, neighbours = LeaveOneOut(features), _neighbours(features)
     posterior = np.eye(labels.max() + 1)[labels]
     for _ in range(_ROUNDS):
         targets = posterior.astype(np.float32)
         evidence = np.array([ridge.best_outputs(targets), neighbours @ targets])
+        _restore_the_scale(evidence[0], posterior.shape[1])
         posterior = fit_noise(evidence, labels).posterior(evidence, labels)
-    return posterior
+    posterior[np.arange(len(labels)), labels] = 0
+    return posterior.sum(axis=1), posterior.argmax(axis=1)
+
+
+def _among_a_shortlist(features: Array, labels: Array) -> tuple[Array, Array]:
+    """The same, in memory that does not grow with the classes."""
+    ridge, neighbours = LeaveOneOut(features), _neighbours(features)
+    count, n_classes, named = len(labels), labels.max() + 1, 1 + _LIKELIEST
+    classes = np.empty((count, named + _AT_RANDOM), int)
+    offsets = np.repeat([0, np.log((n_classes - named) / _AT_RANDOM)], [named, _AT_RANDOM])
+    shortlist = Shortlist(classes, offsets, n_classes)
+    evidence, generator = np.empty((2, *classes.shape), np.float32), np.random.default_rng(0)
+    targets = _sparse(np.ones((count, 1)), labels[:, None], n_classes)
+    for index in range(_ROUNDS):
+        for block, outputs in ridge.best_blocks(targets):
+            votes = (neighbours[block] @ targets).toarray()
+            if not index:
+                scores = outputs / outputs.max(axis=1, keepdims=True).clip(1e-9) + votes / 2
+                classes[block] = _shortlisted(scores, labels[block], generator)
+            evidence[:, block] = [
+                np.take_along_axis(e, classes[block], 1) for e in (outputs, votes)
+            ]
+        _restore_the_scale(evidence[0], n_classes)
+        posterior = fit_noise(evidence, labels, shortlist).posterior(evidence, labels, shortlist)
+        targets = _sparse(posterior[:, :named], classes[:, :named], n_classes)
+    likeliest = 1 + posterior[:, 1:named].argmax(axis=1)
+    return posterior[:, 1:].sum(axis=1), classes[np.arange(count), likeliest]
+
+
+def _restore_the_scale(outputs: Array, n_classes: int) -> None:
+    """Among hundreds of classes, least squares gives even a plain answer only a few hundredths."""
+    if n_classes > _FEW_CLASSES:
+        outputs /= np.clip(np.median(outputs.max(axis=1)) / _USUAL_OUTPUT, 1 / n_classes, 1)
+
+
+def _shortlisted(scores: Array, labels: Array, generator: np.random.Generator) -> Array:
+    """Each row's label, then its likeliest other classes, then some of the rest at random."""
+    each, listed = np.arange(len(labels)), [labels]
+    for _ in range(_LIKELIEST):
+        scores[each, listed[-1]] = -np.inf
+        listed.append(scores.argmax(axis=1))
+    drawn = generator.integers(scores.shape[1] - len(listed), size=(len(labels), _AT_RANDOM))
+    for taken in np.sort(listed, axis=0):
+        drawn += drawn >= taken[:, None]
+    return np.column_stack([*listed, drawn])
+
+
+def _sparse(values: Array, classes: Array, n_classes: int) -> sparse.csr_array:
+    rows, columns = np.nonzero(values > _NEGLIGIBLE)
+    cells = values[rows, columns].astype(np.float32), (rows, classes[rows, columns])
+    return sparse.csr_array(cells, shape=(len(values), n_classes))
 
 
 def _neighbours(features: Array) -> sparse.csr_array:

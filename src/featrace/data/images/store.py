@@ -1,6 +1,7 @@
 """The one array that holds the pixels, and the size that they are held at."""
 
 import errno
+import math
 import os
 import shutil
 import tempfile
@@ -9,8 +10,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from featrace.arrays import Pixels
+from featrace.arrays import Array, Pixels
 from featrace.errors import InputError
 
 MAX_IMAGES = 2_000_000
@@ -44,6 +46,11 @@ def allocate(count: int, size: int, cache: Path | None) -> Pixels:
             f"{count:,} images at {size} px take {n_bytes / 1e9:.1f} GB, too much for memory and "
             f"for the free space in {folder}. Use a smaller --size or fewer images."
         )
+    return mapped(shape, np.uint8, folder)
+
+
+def mapped(shape: tuple[int, ...], dtype: DTypeLike, folder: Path | str) -> Array:
+    n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
     # The file has no name, so the system reclaims it with the array, even after a kill.
     with tempfile.TemporaryFile(dir=folder) as file:
         try:
@@ -52,7 +59,7 @@ def allocate(count: int, size: int, cache: Path | None) -> Pixels:
         except (AttributeError, OSError) as error:
             if getattr(error, "errno", None) == errno.ENOSPC:
                 raise
-        return np.memmap(file, np.uint8, "w+", shape=shape)
+        return np.memmap(file, dtype, "w+", shape=shape)
 
 
 def memory_limit() -> int:
