@@ -12,6 +12,7 @@ from sklearn.utils.extmath import randomized_svd
 from featrace.arrays import Array
 from featrace.checks.base import Check, CheckResult, Context
 from featrace.data.dataset import TRAIN, VALIDATION
+from featrace.data.embeddings import row_digests
 from featrace.issues.issue import NEVER, Gallery, Issue, Scale, Statement, Step, scores_on, spread
 from featrace.issues.words import percent, points, quoted
 from featrace.stats.sample_size import samples_needed
@@ -87,7 +88,7 @@ def _weak_clusters(features: Array, study: "Study", context: Context) -> Iterato
 
 
 def _rare_clusters(features: Array, rows: Array, seed: int) -> list[Array]:
-    count = min(len(np.unique(features[rows], axis=0)) // _USUAL_MEMBERS, _MOST_CLUSTERS)
+    count = min(len(np.unique(row_digests(features[rows]))) // _USUAL_MEMBERS, _MOST_CLUSTERS)
     if count < 2:
         return []
     centred = features[rows] - features[rows].mean(axis=0)

@@ -4,8 +4,10 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from featrace.arrays import Array
+from featrace.data.blocks import Rows
 from featrace.data.dataset import TRAIN, VALIDATION, Dataset
 from featrace.data.split import Split
 from featrace.evaluate.counter_examples import counter_example_scores
@@ -16,7 +18,7 @@ from featrace.evaluate.mitigations import NONE
 from featrace.evaluate.model import Budget, Editor, Mitigation, Training
 from featrace.evaluate.probe_race import race_and_curve, samples_table
 from featrace.issues.issue import Issue
-from featrace.training.probe import Examples
+from featrace.training.examples import Examples, one_hot
 
 # With fewer held-out rows than this, an accuracy is uncertain by over 5 points.
 _ENOUGH_HELD_OUT = 200
@@ -71,14 +73,16 @@ class ProbeLearner:
         by_row = np.zeros(len(self._dataset))
         by_row[self.trains_on] = 1 if mitigation.weights is None else mitigation.weights
         rows = np.flatnonzero(by_row)
-        features, targets, weights = self._features[rows], self._one_hot(rows), by_row[rows]
+        features: Array | Rows = Rows(self._features, rows)
+        targets = one_hot(self._dataset.labels[rows], len(self._dataset.classes))
+        weights = by_row[rows]
         if mitigation.augmentation is not None and self.editor is not None:
             draw = partial(self._by_fold, rows)
             more = self.editor.augmented(mitigation, draw, len(rows), self._one_hot, self._seed)
             kept = slice(0) if more.replace else slice(None)
             copies = more.inputs + self._features[more.rows] if more.relative else more.inputs
             features = np.concatenate([features[kept], copies])
-            targets = np.concatenate([targets[kept], more.targets])
+            targets = sparse.vstack([targets[kept], sparse.csr_array(more.targets)], "csr")
             weights = np.concatenate([weights[kept], more.weight * by_row[more.rows]])
             rows = np.concatenate([rows[kept], more.rows])
         return Examples(features, targets, weights, self._dataset.clusters[rows]), rows

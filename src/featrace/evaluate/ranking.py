@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from scipy.special import softmax
 
 from featrace.arrays import Array
 from featrace.evaluate.evaluator import Answers, Evaluator
 from featrace.evaluate.groups import LEAST_HELD_OUT
 from featrace.evaluate.mitigations import NONE
 from featrace.evaluate.model import Mitigation, Training
+from featrace.evaluate.top_classes import top_classes
 from featrace.stats.accuracy import Estimate, Sample, accuracy, difference, unpaired_difference
 from featrace.stats.folds import assign_folds
 
@@ -75,8 +75,8 @@ def scored(mitigation: Mitigation, training: Training, evaluator: Evaluator, tes
         failure = "the model predicts one class for every held-out sample"
     on_test, confidence, test_accuracy = test[:0], np.zeros(0), None
     if len(test) and failure is None:
-        logits = training.model.logits(test).astype(float)
-        on_test, confidence = logits.argmax(axis=1), softmax(logits, axis=1).max(axis=1)
+        top = top_classes(training.model.logits, test, len(dataset.classes))
+        on_test, confidence = top.labels, top.confidence
         sample = Sample.of(dataset.labels[test], dataset.digests[test])
         test_accuracy = accuracy(on_test == sample.labels, sample).value
     return Trial(mitigation, training, answers, failure, on_test, confidence, test_accuracy)

@@ -90,8 +90,7 @@ class Modality:
 
     def near_duplicates(self, dataset: Dataset, rows: Array) -> NearDuplicates:
         assert self.embeddings is not None
-        links = near_embeddings(self.embeddings.matrix[rows], dataset.parts[rows] == TEST)
-        return NearDuplicates(links.among(rows))
+        return NearDuplicates(near_embeddings(self.embeddings.matrix, dataset.parts == TEST, rows))
 
     def encode(self, dataset: Dataset, stack: ExitStack) -> None:
         """Refuses what it can before any long work, then encodes. `stack` ends with the audit."""

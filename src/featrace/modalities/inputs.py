@@ -12,7 +12,7 @@ import pandas as pd
 from featrace.arrays import Array
 from featrace.data import metadata
 from featrace.data.dataset import PARTS, TEST, TRAIN, VALIDATION, Dataset
-from featrace.data.embeddings import Embeddings
+from featrace.data.embeddings import Embeddings, gathered, row_digests
 from featrace.data.groups import UNGROUPED, read_groups
 from featrace.data.images import Reading, read_images, read_labels
 from featrace.data.images.layouts.frames import TABLE_SUFFIXES
@@ -114,7 +114,7 @@ def read_inputs(
         dataset, groups, more = _with_groups(dataset, sources.groups)
         notes += more
     order, source = dataset.settled_order(), read.images
-    embeddings = None if read.features is None else Embeddings(read.features[order])
+    embeddings = None if read.features is None else Embeddings(gathered(read.features, order))
     modality = read.modality(order) if read.modality else Modality(settings, embeddings)
     if source is not None:
         modality = ImageModality(images_of(source, order), settings, embeddings, work, connect)
@@ -238,12 +238,12 @@ def _without_images(sources: Sources, table: Any, given: GivenEmbeddings) -> _Re
         raise InputError("--test takes images. Mark the test rows in a column 'split' instead.")
     rows = read_labels(table, sources.reading, sources.classes)
     features = given.for_samples(rows.ids, rows.rows, rows.n_rows)
-    digests = pd.util.hash_array(np.array([row.tobytes() for row in features], object))
+    digests = row_digests(features)
     columns = pd.DataFrame() if rows.metadata is None else rows.metadata.reset_index(drop=True)
     parts = np.asarray(rows.splits, str)
     dataset = Dataset(rows.ids, rows.labels, rows.classes, parts, digests, digests, columns)
     order = np.concatenate([dataset.rows_of(part) for part in PARTS])
-    return _Read(dataset.take(order), features=features[order], notes=rows.notes)
+    return _Read(dataset.take(order), features=gathered(features, order), notes=rows.notes)
 
 
 def _with_groups(dataset: Dataset, groups: Any) -> tuple[Dataset, Array, list[str]]:

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 
 from featrace.arrays import Array
 from featrace.data.dataset import TEST, TRAIN
@@ -24,7 +23,7 @@ def browser_table(audit: Audit, samples: pd.DataFrame | None) -> pd.DataFrame:
     if study is not None:
         answers, plain = study.predictions(), study.plain
         predicted[answers >= 0] = dataset.class_names(answers[answers >= 0])
-        confidence[study.evaluator.rows] = softmax(plain.answers.logits.astype(float), 1).max(1)
+        confidence[study.evaluator.rows] = plain.answers.top.confidence
         confidence[audit.split.test] = plain.test_confidence
     if samples is not None and "suspicion" in samples:
         suspicion[samples["row"]] = samples["suspicion"]
