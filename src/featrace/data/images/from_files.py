@@ -2,9 +2,10 @@
 
 import hashlib
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -130,6 +131,12 @@ class _FileReader:
         picture = self.pictures[row]._replace(content=Held(data, len(data)))
         (result,) = decode([picture], size, self.scales)
         return _still_there(result, self.files[row])[0]
+
+    def packed(self, row: int, size: int | None) -> Callable[[], Pixels]:
+        """For another process: the file's bytes, which are decoded when this is called."""
+        data = self._bytes(row)
+        picture = self.pictures[row]._replace(content=Held(data, len(data)))
+        return partial(_FileReader([self.files[row]], [picture], self.scales).read, 0, size)
 
     def key(self, row: int) -> str:
         if row not in self._digests:
