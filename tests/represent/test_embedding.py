@@ -9,7 +9,7 @@ from scenes import scenes, write_folder
 
 from featrace import InputError
 from featrace.data.images import read_images
-from featrace.modalities.images.encoding import embedder, streaming
+from featrace.modalities.images.encoding import embedder
 from featrace.modalities.images.encoding.embedder import Embedder
 from featrace.modalities.images.encoding.encoder import Encoder
 from featrace.modalities.images.encoding.remote import on_workers
@@ -121,11 +121,12 @@ def test_the_cache_goes_by_weights_size_and_precision(
 
 
 def test_an_interrupted_pass_resumes(embed, folder, encoded, monkeypatch):
+    monkeypatch.setattr(embedder, "_BATCH_AREA", 8 * SIZE**2)
     whole, encode = embed(folder, cache="apart").matrix, Encoder.__call__
     encoded.clear()
 
     def interrupted(self, images):
-        if len(encoded) == 2:
+        if len(encoded) == 1:
             raise KeyboardInterrupt
         return encode(self, images)
 
@@ -146,16 +147,8 @@ def test_a_damaged_entry_alone_is_redone(embed, folder, encoded, tmp_path):
     assert encoded == [1]
 
 
-def test_a_long_pass_says_how_long_it_will_take(embed, folder, monkeypatch):
-    said, ticks = [], iter(range(0, 10**6, 40))
-    clock = type("Clock", (), {"perf_counter": staticmethod(lambda: next(ticks))})
-    monkeypatch.setattr(streaming, "time", clock)
-    monkeypatch.setattr(streaming, "announce", said.append)
-    embed(folder)
-    assert len(said) == 1 and "30 images" in said[0] and "5 minutes" in said[0]
-
-
-def test_dask_workers_give_the_same_features(embed, folder, tiny_backbone, tmp_path):
+def test_dask_workers_give_the_same_features(embed, folder, tiny_backbone, tmp_path, monkeypatch):
+    monkeypatch.setattr(embedder, "_BATCH_AREA", 8 * SIZE**2)
     distributed = pytest.importorskip("distributed")
     local = {"processes": False, "dashboard_address": None, "set_as_default": False}
     own = shutil.copytree(tiny_backbone, tmp_path / "own")

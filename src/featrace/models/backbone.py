@@ -3,6 +3,7 @@
 import hashlib
 import warnings
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from PIL import Image
 
 from featrace.arrays import Array, Pixels
 from featrace.data.imageset import ImageReader
+from featrace.data.parcels import Parcel, packed
 from featrace.errors import InputError
 from featrace.models.hub import CONFIG, is_timm, model_folder, read_settings, weight_files
 from featrace.models.pretrained import load_processor, loading, timm_config
@@ -47,6 +49,13 @@ class Backbone:
         """(N, H, W, 3) pixels as the model's input (N, 3, H, W)."""
         return _pixel_values(self.processor, images)
 
+    def levels(self) -> Array | None:
+        """(3, 256): the input for each level of each channel. None if the processor mixes them."""
+        ramp = np.repeat(np.arange(256, dtype=np.uint8), 3).reshape(1, 16, 16, 3)
+        table = self.pixel_values(ramp).reshape(3, 256)
+        looked_up = table[np.arange(3), _TEST_IMAGE].transpose(0, 3, 1, 2)
+        return table if np.array_equal(looked_up, self.pixel_values(_TEST_IMAGE)) else None
+
 
 def find_backbone(name: str, size: int | None = None) -> Backbone:
     """`name` is a Hugging Face repository, a timm model or a folder. `size` defaults to its own."""
@@ -81,13 +90,20 @@ class _Resized:
     resample: Image.Resampling
 
     def read(self, row: int, size: int | None = None) -> Pixels:
-        whole = self.reader.read(row)
-        if size is None or whole.shape[:2] == (size, size):
-            return whole
-        return np.asarray(Image.fromarray(whole).resize((size, size), self.resample))
+        return _resized(lambda: self.reader.read(row), size, self.resample)
+
+    def packed(self, row: int, size: int | None) -> Parcel:
+        return partial(_resized, packed(self.reader, row, None), size, self.resample)
 
     def key(self, row: int) -> str:
         return self.reader.key(row)
+
+
+def _resized(image: Parcel, size: int | None, resample: Image.Resampling) -> Pixels:
+    whole = image()
+    if size is None or whole.shape[:2] == (size, size):
+        return whole
+    return np.asarray(Image.fromarray(whole).resize((size, size), resample))
 
 
 def _repository(name: str) -> str:

@@ -12,6 +12,7 @@ from joblib import cpu_count
 from featrace.arrays import Array, Pixels
 from featrace.data.dataset import PARTS, Dataset, join_clusters
 from featrace.data.imageset import ImageReader, ImageSet, ImageSource
+from featrace.data.parcels import Parcel, packed
 
 _MOST_READERS = 8
 
@@ -109,6 +110,9 @@ class _Reordered:
     def key(self, row: int) -> str:
         reader, own_row = self._find(row)
         return reader.key(own_row)
+
+    def packed(self, row: int, size: int | None) -> Parcel:
+        return packed(*self._find(row), size)
 
     def _find(self, row: int) -> tuple[ImageReader, int]:
         part = int(np.searchsorted(self.starts, self.order[row], side="right")) - 1

@@ -135,7 +135,7 @@ class ImageEditor:
         images = self.images
         if self.embedder:
             # Another filter than the unedited images had would count as part of the effect.
-            images = replace(images, reader=self.embedder.backbone.resizing(images.reader))
+            images = replace(images, reader=self.embedder.resizing(images.reader))
         return torch.tensor(images.at(rows, self.size)) / 255
 
     def _backgrounds(self, rows: Array) -> Tensor:

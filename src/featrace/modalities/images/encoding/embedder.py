@@ -11,9 +11,11 @@ from featrace.arrays import Array, Pixels
 from featrace.checks.base import Part
 from featrace.data.embeddings import Embeddings
 from featrace.data.imageset import ImageReader
-from featrace.modalities.images.encoding.encoder import Encoder, halving_pays
+from featrace.modalities.images.encoding.encoder import Encoder, Precision, halving_pays
 from featrace.modalities.images.encoding.parts import PartReader
-from featrace.modalities.images.encoding.streaming import Engine, Pass, run_pass
+from featrace.modalities.images.encoding.remembering import Remembering
+from featrace.modalities.images.encoding.remote import Workers
+from featrace.modalities.images.encoding.streaming import Pass, run_pass
 from featrace.models.backbone import Backbone
 from featrace.models.cache import Cache
 from featrace.training.batches import choose_device
@@ -32,25 +34,33 @@ class Embedder:
         backbone: Backbone,
         device: str = "auto",
         cache: Cache | None = None,
-        engine: Engine | None = None,
+        engine: Workers | None = None,
     ) -> None:
         self.backbone, self.cache, self._device = backbone, cache or Cache(), device
         batch_size = max(1, _BATCH_AREA // backbone.size**2)
-        if engine is None and choose_device(device).type == "cuda":
+        self._precision = precision_on(device) if engine is None else engine.precision
+        if self._precision == "float16":
             batch_size *= _GPU_BATCHES
-        self._halved = engine is None and halving_pays(device)
-        identity = f"{backbone.identity}/{'bfloat16' if self._halved else 'float32'}"
+        self._represented: tuple[ImageReader, ImageReader] | None = None
+        identity = f"{backbone.identity}/{self._precision}"
         self._pass = Pass(identity, backbone.size, engine or self._encode, batch_size)
 
     @cached_property
     def encoder(self) -> Encoder:
-        return Encoder(self.backbone, self._device, self._halved)
+        return Encoder(self.backbone, self._device, self._precision)
+
+    def resizing(self, reader: ImageReader) -> ImageReader:
+        """As the backbone's. The images that `represent` has decoded may be kept."""
+        if self._represented is not None and self._represented[0] is reader:
+            return self._represented[1]
+        return self.backbone.resizing(reader)
 
     def represent(self, reader: ImageReader, count: int) -> Embeddings:
         """The first `count` images of `reader`."""
         title = f"Embedding with {self.backbone.name}"
-        reader = self.backbone.resizing(reader)
-        records = run_pass(self._pass, reader, range(count), self.cache, title)
+        kept = Remembering(self.backbone.resizing(reader), self.backbone.size, count)
+        self._represented = reader, kept
+        records = run_pass(self._pass, kept, range(count), self.cache, title)
         names, width = records.dtype.names or (), records["mean"].shape[1]
         views = {
             name: slice(index * width, (index + 1) * width)
@@ -63,7 +73,7 @@ class Embedder:
     def embed(self, pixels: Pixels) -> Array:
         """(N, features) of images (N, 3, S, S) at the backbone's size, such as edited ones.
 
-        To compare them with those of `represent`, read them through `backbone.resizing`.
+        To compare them with those of `represent`, read them through `resizing`.
         """
         rows = range(len(pixels))
         return _features(run_pass(self._pass, _InMemory(pixels), rows, self.cache, title=None))
@@ -71,11 +81,18 @@ class Embedder:
     def embed_part(self, reader: ImageReader, masks: Array, rows: Array, part: Part) -> Array:
         """(rows, features), from a pass that sees nothing else of the images."""
         title = f"Embedding each {part} alone"
-        parts = PartReader(self.backbone.resizing(reader), masks, part)
+        parts = PartReader(self.resizing(reader), masks, part)
         return _features(run_pass(self._pass, parts, rows, self.cache, title))
 
     def _encode(self, batches: Iterator[Pixels]) -> Iterator[Array]:
         return map(self.encoder, batches)
+
+
+def precision_on(device: str) -> Precision:
+    """Half precision wherever the hardware has it built in."""
+    if choose_device(device).type == "cuda":
+        return "float16"
+    return "bfloat16" if halving_pays(device) else "float32"
 
 
 def _features(records: Array) -> Array:

@@ -2,8 +2,9 @@
 
 import inspect
 import math
+import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,21 +17,26 @@ from featrace.models.backbone import Backbone
 from featrace.models.hub import CONFIG, is_timm, model_folder, read_settings
 from featrace.models.pretrained import load_network
 from featrace.training.batches import choose_device
-from featrace.training.devices import memory_errors
+from featrace.training.devices import memory_errors, moved
 from featrace.training.models import seeded
 
 # A class token and a few registers may stand before a transformer's patches.
 _MOST_PREFIX_TOKENS = 9
 
+Precision = Literal["float32", "float16", "bfloat16"]
+
 
 class Encoder:
     """Gives each image's `mean` patch, and its `class` token and subject's `mask` if it can.
 
-    halved: the matrix products are in bfloat16.
+    precision: of the matrix products. A batch that does not fit is halved, as are all later ones.
     """
 
-    def __init__(self, backbone: Backbone, device: str, halved: bool = False) -> None:
-        self.backbone, self.device, self.halved = backbone, choose_device(device), halved
+    def __init__(self, backbone: Backbone, device: str, precision: Precision = "float32") -> None:
+        self.backbone, self.device, self.precision = backbone, choose_device(device), precision
+        self._most_at_once, levels = sys.maxsize, backbone.levels()
+        self._levels = None if levels is None else torch.tensor(levels, device=self.device)
+        self._autocast_type = "cuda" if self.device.type == "cuda" else "cpu"
         folder = model_folder(backbone.repository)
         self._from_timm = is_timm(folder)
         # Layers draw random weights before the published ones replace them.
@@ -38,17 +44,45 @@ class Encoder:
             model = _vision_model(folder, backbone.size)
         self.model = model.to(self.device).eval()
         for layer in self.model.modules():
-            if halved and isinstance(layer, torch.nn.Linear):
+            if precision == "bfloat16" and isinstance(layer, torch.nn.Linear):
                 layer.bfloat16()
 
     def normalised(self, images: Pixels) -> Tensor:
-        """(N, H, W, 3) pixels as the model's input."""
-        return torch.from_numpy(self.backbone.pixel_values(images)).to(self.device)
+        """(N, H, W, 3) pixels as the model's input. They reach a GPU as bytes, in pinned memory."""
+        if self._levels is None:
+            return moved(torch.from_numpy(self.backbone.pixel_values(images)), self.device)
+        pixels = torch.tensor(np.ascontiguousarray(images))
+        pixels = moved(pixels.pin_memory() if self.device.type == "cuda" else pixels, self.device)
+        return torch.stack([own[pixels[..., k].int()] for k, own in enumerate(self._levels)], dim=1)
+
+    def autocast(self, enabled: bool = True) -> torch.autocast:
+        if not enabled or self.precision == "float32":
+            return torch.autocast(self._autocast_type, enabled=False)
+        return torch.autocast(self._autocast_type, getattr(torch, self.precision))
 
     def __call__(self, images: Pixels) -> Array:
         """(N, H, W, 3) pixels to N records. With an alpha channel, only opaque patches are seen."""
-        halved = torch.autocast("cpu", torch.bfloat16, enabled=self.halved)
-        with torch.inference_mode(), memory_errors(), halved:
+        done: list[Array] = []
+        while len(batch := images[: self._most_at_once]):
+            try:
+                records = self._records(batch, reduced=True)
+                if self.precision == "float16" and not np.isfinite(records["mean"]).all():
+                    # Some models' activations pass the largest float16.
+                    records = self._records(batch, reduced=False)
+            except (torch.OutOfMemoryError, MemoryError):
+                if len(batch) == 1:
+                    raise InputError(
+                        f"Not even one image fits on {self.device} with {self.backbone.name}. Free "
+                        "some memory, or use another --device, a smaller --size or --backbone."
+                    ) from None
+                self._most_at_once = len(batch) // 2
+                continue
+            done.append(records)
+            images = images[len(batch) :]
+        return np.concatenate(done)
+
+    def _records(self, images: Pixels, reduced: bool) -> Array:
+        with torch.inference_mode(), memory_errors(), self.autocast(reduced):
             try:
                 found = self._whole(images) if images.shape[3] == 3 else self._in_part(images)
             except (ValueError, AssertionError) as error:
@@ -67,7 +101,7 @@ class Encoder:
             return _pooled(*self._hidden(self.normalised(images)))
         with ClassAttention() as attention:
             hidden, n_prefix = self._hidden(self.normalised(images))
-        with torch.autocast("cpu", enabled=False):
+        with self.autocast(enabled=False):
             masks = subject_masks(hidden[:, n_prefix:].float(), attention.mean()[:, n_prefix:])
         side = math.isqrt(masks.shape[1])
         return _pooled(hidden, n_prefix) | {"mask": masks.unflatten(1, (side, side))}

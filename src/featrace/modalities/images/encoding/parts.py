@@ -1,6 +1,7 @@
 """An image's subject and its background, as the patches that a pass of the backbone may see."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -8,6 +9,7 @@ from scipy import ndimage
 from featrace.arrays import Array, Pixels
 from featrace.checks.base import Part
 from featrace.data.imageset import ImageReader
+from featrace.data.parcels import Parcel, packed
 
 # Above this a mask's patch is of the subject. Against the Oxford pets' outlines, 0.35 to 0.5 tie.
 SUBJECT_FROM = 0.35
@@ -39,11 +41,18 @@ class PartReader:
     part: Part
 
     def read(self, row: int, size: int | None = None) -> Pixels:
-        pixels, kept = self.reader.read(row, size), patches_of(self.masks[row], self.part)
-        patch = len(pixels) // len(kept)
-        cell = (np.arange(len(pixels)) // patch).clip(max=len(kept) - 1)
-        return np.dstack([pixels, 255 * kept[np.ix_(cell, cell)].astype(np.uint8)])
+        return _with_alpha(lambda: self.reader.read(row, size), self.masks[row], self.part)
+
+    def packed(self, row: int, size: int | None) -> Parcel:
+        return partial(_with_alpha, packed(self.reader, row, size), self.masks[row], self.part)
 
     def key(self, row: int) -> str:
         kept = np.packbits(patches_of(self.masks[row], self.part))
         return f"{kept.tobytes().hex()}:{self.reader.key(row)}"
+
+
+def _with_alpha(image: Parcel, mask: Array, part: Part) -> Pixels:
+    pixels, kept = image(), patches_of(mask, part)
+    patch = len(pixels) // len(kept)
+    cell = (np.arange(len(pixels)) // patch).clip(max=len(kept) - 1)
+    return np.dstack([pixels, 255 * kept[np.ix_(cell, cell)].astype(np.uint8)])

@@ -1,28 +1,34 @@
 """One pass of a model over images: read a batch ahead, and skip whatever the cache holds."""
 
-import time
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import partial
 
 import numpy as np
 from joblib import cpu_count
 
 from featrace.arrays import Array, Pixels
 from featrace.data.imageset import ImageReader
+from featrace.data.parcels import Parcel, packed
 from featrace.models.cache import Cache
-from featrace.progress import announce, stage
+from featrace.progress import followed, stage
 
 # Batches (N, H, W, 3) in, and an array (N, ...) out for each, in the same order.
 Engine = Callable[[Iterator[Pixels]], Iterable[Array]]
 
 _MOST_READERS = 16
 _LOOKUPS = 2000
-# The first batch warms the model up and the second is timed, so both are small.
-_TRIAL_BATCH = 4
-_SECONDS_WORTH_SAYING = 5
+
+
+class Cluster(ABC):
+    """Other processes, which decode the images as well."""
+
+    @abstractmethod
+    def map(self, shards: Iterator[list[Parcel]]) -> Iterator[tuple[int, Array]]:
+        """Each shard's number and results, as soon as it is done."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,7 @@ class Pass:
 
     identity: str
     size: int
-    engine: Engine
+    engine: Engine | Cluster
     batch_size: int = 16
 
 
@@ -40,22 +46,26 @@ def run_pass(
 ) -> Array:
     """(rows, ...) results. Each batch is cached as it ends, so an interrupted pass resumes.
 
-    `title` heads the progress bar and the estimate of the time. Without one, nothing is shown.
+    `title` heads the progress bar. Without one, nothing is shown.
     """
     with ThreadPoolExecutor(min(cpu_count(), _MOST_READERS)) as pool:
-        keys = [f"{work.identity}:{key}" for key in pool.map(reader.key, map(int, rows))]
+        keys, starts = list[str](), range(0, len(rows), _LOOKUPS)
+        for start in followed(starts, "Hashing the images"):
+            own = pool.map(reader.key, map(int, rows[start : start + _LOOKUPS]))
+            keys += [f"{work.identity}:{key}" for key in own]
         results = _Results(keys)
-        for start in range(0, len(keys), _LOOKUPS):
+        for start in followed(starts, "Reading the cache"):
             results.store(cache.get(keys[start : start + _LOOKUPS]))
         if missing := results.missing(rows):
-            batches = _in_batches(list(missing), work.batch_size)
-            wanted = ([missing[key] for key in batch] for batch in batches)
-            outputs = work.engine(_read_ahead(pool, reader, work.size, wanted))
-            computed = zip(batches, outputs, strict=True)
-            for batch, values in _with_progress(computed, len(missing), title):
-                entries = dict(zip(batch, values, strict=True))
-                cache.put(entries)
-                results.store(entries)
+            wanted, step = list(missing), work.batch_size
+            batches = [wanted[start : start + step] for start in range(0, len(wanted), step)]
+            own_rows = ([missing[key] for key in batch] for batch in batches)
+            with stage(title, len(wanted)) if title else nullcontext(lambda count: None) as advance:
+                for number, values in _computed(work, reader, own_rows, pool):
+                    entries = dict(zip(batches[number], values, strict=True))
+                    cache.put(entries)
+                    results.store(entries)
+                    advance(len(entries))
     return results.matrix
 
 
@@ -80,9 +90,13 @@ class _Results:
         return {key: int(rows[places[0]]) for key, places in self._unfilled.items()}
 
 
-def _in_batches(keys: list[str], size: int) -> list[list[str]]:
-    edges = [0, _TRIAL_BATCH, *range(2 * _TRIAL_BATCH, len(keys), size), len(keys)]
-    return [keys[a:b] for a, b in pairwise(edges) if keys[a:b]]
+def _computed(
+    work: Pass, reader: ImageReader, batches: Iterable[list[int]], pool: ThreadPoolExecutor
+) -> Iterator[tuple[int, Array]]:
+    if not isinstance(work.engine, Cluster):
+        return enumerate(work.engine(_read_ahead(pool, reader, work.size, batches)))
+    pack = partial(packed, reader, size=work.size)
+    return work.engine.map(list(pool.map(pack, rows)) for rows in batches)
 
 
 def _read_ahead(
@@ -96,25 +110,3 @@ def _read_ahead(
         ready = reading
     if ready:
         yield np.stack([image.result() for image in ready])
-
-
-def _with_progress(
-    computed: Iterable[tuple[list[str], Array]], total: int, title: str | None
-) -> Iterator[tuple[list[str], Array]]:
-    bar = stage(title, total) if title else nullcontext(lambda count: None)
-    with bar as advance:
-        started = time.perf_counter()
-        for index, (batch, values) in enumerate(computed):
-            seconds = (time.perf_counter() - started) * total / len(batch)
-            if title and index == 1 and seconds > _SECONDS_WORTH_SAYING:
-                announce(f"{total:,} images to go: about {_in_words(seconds)}. They are cached.")
-            yield batch, values
-            advance(len(batch))
-            started = time.perf_counter()
-
-
-def _in_words(seconds: float) -> str:
-    for unit, length in (("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{seconds:.0f} seconds"

@@ -6,7 +6,8 @@ from torch import Generator, Tensor
 from torch.nn import functional
 
 from featrace.errors import InputError
-from featrace.modalities.images.encoding.encoder import Encoder, halving_pays
+from featrace.modalities.images.encoding.embedder import precision_on
+from featrace.modalities.images.encoding.encoder import Encoder
 from featrace.models.backbone import find_backbone
 from featrace.training.augmentations import Transform
 from featrace.training.backgrounds import swap_some_backgrounds
@@ -25,7 +26,7 @@ def swapping(name: str, size: int | None = None) -> Transform:
                 "or more images, with one or three channels."
             )
         if (device := str(images.device)) not in encoders:
-            encoders[device] = Encoder(backbone, device, halving_pays(device))
+            encoders[device] = Encoder(backbone, device, precision_on(device))
         square = functional.interpolate(
             images.float(), (backbone.size,) * 2, mode="bilinear", antialias=True
         )
