@@ -4,8 +4,8 @@ Dataset -> groups -> Split -> checks -> effects -> findings
 """
 
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
@@ -29,9 +29,12 @@ from featrace.jobs.audit.checking import (
     sees_all_labels,
     with_distinct_names,
 )
+from featrace.jobs.audit.costs import Cost, Costs
 from featrace.jobs.audit.findings import Finding, findings_of
 from featrace.jobs.audit.notes import about_the_data
 from featrace.modalities.inputs import Inputs
+from featrace.modalities.settings import Settings
+from featrace.stats.device import computing_on
 
 if TYPE_CHECKING:
     from featrace.evaluate.study import Study
@@ -43,7 +46,7 @@ class Audit:
     """All that an audit found, before it is written down. `findings` has the most severe first.
 
     dataset: that of `inputs`, with its duplicates and groups joined into clusters.
-    trained: None for a scan alone.
+    trained: None for a scan alone. costs: of each stage, which differ from run to run.
     """
 
     inputs: Inputs
@@ -54,6 +57,7 @@ class Audit:
     trained: "Trained | None"
     findings: list[Finding]
     notes: list[str]
+    costs: list[Cost] = field(default_factory=list)
 
     @property
     def issues(self) -> list[Issue]:
@@ -76,44 +80,73 @@ class Audit:
         return {n: own for one in reversed(self.checked) for n, own in one.result.tables.items()}
 
 
-def run_audit(inputs: Inputs, split_by: str | None, own_checks: Sequence[Check]) -> Audit:
-    """Whatever can be refused is refused before the embedding and the checks take their time."""
+def run_audit(
+    inputs: Inputs, split_by: str | None, own_checks: Sequence[Check], costs: Costs | None = None
+) -> Audit:
+    """Whatever can be refused is refused before the embedding and the checks take their time.
+
+    `costs` may hold those of earlier stages, such as the reading.
+    """
+    with _on_the_device(inputs.modality.settings):
+        return _run_stages(inputs, split_by, own_checks, costs or Costs())
+
+
+def _on_the_device(settings: Settings) -> AbstractContextManager[None]:
+    """Apple's MPS has no double precision, which the probe needs."""
+    if settings.scan_only:
+        return nullcontext()
+    from featrace.training.batches import choose_device
+
+    device = choose_device(settings.device)
+    return computing_on(device if device.type == "cuda" else None)
+
+
+def _run_stages(
+    inputs: Inputs, split_by: str | None, own_checks: Sequence[Check], costs: Costs
+) -> Audit:
     modality, settings = inputs.modality, inputs.modality.settings
-    duplicates = find_duplicates(inputs.dataset, partial(modality.near_duplicates, inputs.dataset))
-    dataset, notes = _grouped(with_duplicates(inputs.dataset, duplicates), inputs, split_by)
-    split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
+    with costs.of("duplicate search"):
+        search = partial(modality.near_duplicates, inputs.dataset)
+        duplicates = find_duplicates(inputs.dataset, search)
+    with costs.of("splitting"):
+        dataset, notes = _grouped(with_duplicates(inputs.dataset, duplicates), inputs, split_by)
+        split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
     if not settings.scan_only:
         # It imports torch, which a scan alone does without.
         from featrace.jobs.audit import training
 
         training.check_settings(dataset, split, settings)
     with ExitStack() as stack:
-        modality.encode(dataset, stack)
+        with costs.of("embedding"):
+            modality.encode(dataset, stack)
         if split_by != NO_GROUPING:
-            features, look_alikes = modality.sketch(), modality.finds_look_alikes
-            dataset, more = with_found_groups(dataset, features, look_alikes, settings.seed)
-            split = split_dataset(dataset, settings.purpose, settings.seed, inputs.groups)
-            notes += more
+            with costs.of("group search"):
+                features, look_alikes = modality.sketch(), modality.finds_look_alikes
+                grouped, more = with_found_groups(dataset, features, look_alikes, settings.seed)
+                if grouped is not dataset:
+                    split = split_dataset(grouped, settings.purpose, settings.seed, inputs.groups)
+                dataset, notes = grouped, notes + more
         modality.prepare(dataset, split)
         checks = with_distinct_names([*modality.checks(), *SHARED_CHECKS, *own_checks])
         lacking, embeddings = _lacking(inputs, split), modality.embeddings
         # The rows that will score what is found have no labels here.
         blind = dataset.with_labels_of(split.train)
         context = Context(blind, split, modality, embeddings, duplicates, (), None, settings.seed)
-        checked = run_checks(
-            [c for c in checks if not sees_all_labels(c)], context, lacking, dataset
-        )
+        early = [check for check in checks if not sees_all_labels(check)]
+        checked = _timed_checks(early, context, lacking, dataset, costs)
 
         trained, outcome = None, CheckResult.skipped("--scan-only trains no model.")
         if not settings.scan_only:
-            trained = training.train(modality, dataset, split, _issues(checked), inputs.groups)
+            with costs.of(TRAINING):
+                trained = training.train(modality, dataset, split, _issues(checked), inputs.groups)
             outcome = trained.outcome
         if outcome.status != "ran":
             lacking["model"] = CheckResult.skipped("It needs a trained model.")
         study = trained.study if trained and outcome.status == "ran" else None
         context = replace(context, dataset=dataset, issues=tuple(_issues(checked)), study=study)
         checked.append(Checked(TRAINING, outcome))
-        checked += run_checks(list(filter(sees_all_labels, checks)), context, lacking, dataset)
+        late = list(filter(sees_all_labels, checks))
+        checked += _timed_checks(late, context, lacking, dataset, costs)
 
     findings = findings_of(checked, dataset, study)
     notes = [
@@ -123,7 +156,24 @@ def run_audit(inputs: Inputs, split_by: str | None, own_checks: Sequence[Check])
         *modality.notes,
     ]
     notes += [note for one in checked for note in one.result.notes]
-    return Audit(inputs, dataset, duplicates, split, checked, trained, findings, notes)
+    return Audit(
+        inputs, dataset, duplicates, split, checked, trained, findings, notes, costs.stages
+    )
+
+
+def _timed_checks(
+    checks: list[Check],
+    context: Context,
+    lacking: dict[Requirement, CheckResult],
+    dataset: Dataset,
+    costs: Costs,
+) -> list[Checked]:
+    done: list[Checked] = []
+    for check in checks:
+        so_far = replace(context, issues=(*context.issues, *_issues(done)))
+        with costs.of(check.name):
+            done += run_checks([check], so_far, lacking, dataset)
+    return done
 
 
 def _issues(checked: list[Checked]) -> list[Issue]:

@@ -24,6 +24,10 @@ _CROSS_FITTED = (
     "Too few samples or counter-examples could be held out, so the set was cross-fitted: each "
     "sample was scored by a probe that was trained without it and its duplicates."
 )
+_NOTHING_TO_FIX = (
+    "No shortcut was found to mitigate, so no built-in augmentation was tried and what the model "
+    "looks at was not mapped. Add --remedies all for both."
+)
 _NO_LAST_LAYER = "The model does not end in one linear layer, so that layer was not retrained."
 
 
@@ -70,19 +74,23 @@ def train(
         settings.seed,
         groups,
     )
-    study = first_study(learner, evaluator, split, issues, groups)
+    # Each edited image then costs a pass of the backbone, so only a finding is worth any.
+    is_frugal = learner.kind == "probe" and modality.facts().has_images and not _wants_all(settings)
+    measured = _behind_findings(issues, evaluator) if is_frugal else issues
+    study = first_study(learner, evaluator, split, measured, groups)
     device, plain = str(choose_device(settings.device)), study.plain
     if plain.failure is not None:
         advice = "Try another --learning-rate, more --epochs or another --model."
         return Trained(study, device, CheckResult.failed(f"{plain.failure.capitalize()}. {advice}"))
 
     weighing = weighing_mitigations(evaluator, learner.trains_on, groups)
+    is_idle = is_frugal and not evaluator.unwanted and groups is None
     if learner.kind == "given":
         # A model that came trained is not trained again, so this is the only mitigation for it.
         offer, wanted = Offer(weighing, []), [REFIT]
     else:
         offer = modality.offer(study, weighing)
-        wanted = _wanted(offer, settings)
+        wanted = _wanted(replace(offer, shortlist=[]) if is_idle else offer, settings)
     study = study.with_mitigations([offer.mitigations[n] for n in wanted if n in offer.mitigations])
     if any(issue.kind == "confounded" for issue in evaluator.unavoidable):
         # Mitigations are ranked by accuracy, which then says nothing.
@@ -96,9 +104,21 @@ def train(
         views = candidate_views(
             modality.sketch(), dataset.labels, samples, rows, right, settings.seed
         )
-    outcome = CheckResult.ran(notes=_notes(study, offer, settings))
+    says_so = is_idle and settings.remedies is None and learner.editor is not None
+    outcome = CheckResult.ran(notes=_notes(study, offer, settings) + [_NOTHING_TO_FIX] * says_so)
     on_new_groups = grouped_accuracy(study, modality.sketch(), settings.seed)
-    return Trained(study, device, outcome, offer, modality.inspect(study), views, on_new_groups)
+    inspection = Inspection() if is_idle else modality.inspect(study)
+    return Trained(study, device, outcome, offer, inspection, views, on_new_groups)
+
+
+def _wants_all(settings: Settings) -> bool:
+    return ALL in (settings.remedies or ())
+
+
+def _behind_findings(issues: list[Issue], evaluator: Evaluator) -> list[Issue]:
+    """Less those that are only listed, and would take edits to measure."""
+    traces = [trace for issue in issues if issue.kind for trace in issue.same_cause]
+    return [own for own in issues if own.kind or own in traces or not evaluator.edit_of(own)]
 
 
 def _wanted(offer: Offer, settings: Settings) -> list[str]:
