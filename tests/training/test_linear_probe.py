@@ -120,16 +120,18 @@ def test_it_is_not_behind_a_tuned_regression_where_least_squares_fails(make):
         assert accuracy > peer.score(inputs[unseen], labels[unseen]) - 0.02
 
 
-@given(st.integers(0, 999), st.integers(2, 4), st.booleans())
-def test_each_stage_of_the_logistic_path_is_the_optimum_of_its_penalty(seed, n_classes, by_column):
-    features, labels = blobs(seed, 60, 5, n_classes)
+@given(st.integers(0, 999), st.integers(2, 4), st.booleans(), st.sampled_from([5, 80]))
+def test_each_stage_of_the_logistic_path_is_the_optimum_of_its_penalty(
+    seed, n_classes, by_column, width
+):
+    features, labels = blobs(seed, 60, width, n_classes)
     targets, weights = np.eye(n_classes)[labels], np.random.default_rng(seed).uniform(0.2, 3, 60)
     targets = 0.9 * targets + 0.1 * np.roll(targets, 1, axis=0)
     slopes, intercepts = list(islice(logistic_path(features, targets, weights, by_column), 3))[-1]
     weights /= weights.sum()
     centred = features - weights @ features
     variances = weights @ centred**2
-    spread = np.sqrt(variances if by_column else np.full(5, variances.mean()))
+    spread = np.sqrt(variances if by_column else np.full(width, variances.mean()))
     errors = softmax(features @ slopes + intercepts, axis=1) - targets
     pull, scaled = -(centred / spread).T * weights @ errors, slopes * spread[:, None]
     # At the optimum, the loss's gradient is the same multiple of every slope.

@@ -30,7 +30,8 @@ class Embeddings:
 
 def gathered(matrix: Array, rows: Array) -> Array:
     """`matrix[rows]`, mapped to a file if it is large. All rows in their order are not copied."""
-    if len(rows) == len(matrix) and (rows == np.arange(len(rows))).all():
+    # Sums round differently in another layout, and the order of the rows must change nothing.
+    if matrix.flags.c_contiguous and np.array_equal(rows, np.arange(len(matrix))):
         return matrix
     result = allocate((len(rows), matrix.shape[1]), matrix.dtype)
     for block in blocks(*result.shape):

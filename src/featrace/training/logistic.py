@@ -42,6 +42,11 @@ def logistic_path(
     inputs = centred if np.array_equal(rows, np.arange(len(centred))) else centred[rows]
     top, width = _largest_variance(centred, weights), targets.shape[1]
     yield np.zeros((features.shape[1], width), np.float32), np.zeros(width)
+    basis = None
+    if len(centred) < centred.shape[1]:
+        # The optimum lies in the span of the rows, which has fewer numbers to fit.
+        basis, triangle = np.linalg.qr(centred.T)
+        inputs = triangle.T[rows]
     model = LogisticRegression(max_iter=_ITERATIONS, warm_start=True)
     for step in STEPS[1:]:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
@@ -49,7 +54,8 @@ def logistic_path(
         # With two classes there is one column, for the second against the first.
         sides = np.array([[-0.5], [0.5]]) if len(model.classes_) == 2 else 1
         slopes, intercepts = np.zeros((features.shape[1], width)), np.full(width, _ABSENT)
-        slopes[:, model.classes_] = (sides * model.coef_ * factor).T
+        fitted = model.coef_ if basis is None else model.coef_ @ basis.T
+        slopes[:, model.classes_] = (sides * fitted * factor).T
         intercepts[model.classes_] = (sides * model.intercept_[:, None]).ravel()
         yield slopes.astype(np.float32), intercepts - mean @ slopes
 
