@@ -13,7 +13,7 @@ from featrace.arrays import Array
 from featrace.data import checksums, metadata
 from featrace.data.dataset import PARTS, Dataset
 from featrace.data.decisions import Decisions
-from featrace.data.embeddings import Embeddings
+from featrace.data.embeddings import Embeddings, gathered, row_digests
 from featrace.data.images import read_images, read_labels
 from featrace.data.images.layouts.frames import TABLE_SUFFIXES, metadata_as_written
 from featrace.data.imageset import ImageSource, Skipped
@@ -100,7 +100,7 @@ def read_inputs(
     dataset = relabelled(added.dataset, inventory.samples)
     order = dataset.settled_order()
     order = order[np.isin(order, inventory.audited)]
-    embeddings = None if read.features is None else Embeddings(read.features[order])
+    embeddings = None if read.features is None else Embeddings(gathered(read.features, order))
     modality = read.modality(order) if read.modality else Modality(settings, embeddings)
     if source is not None:
         images = _images(source, order, len(dataset))
@@ -269,9 +269,9 @@ def _without_images(sources: Sources, table: Any, given: GivenEmbeddings) -> _Re
         raise InputError("--test takes images. Mark the test rows in a column 'split' instead.")
     rows = read_labels(table, sources.reading, sources.classes)
     features = given.for_samples(rows.ids, rows.rows, rows.n_rows)
-    digests = pd.util.hash_array(np.array([row.tobytes() for row in features], object))
+    digests = row_digests(features)
     columns = pd.DataFrame() if rows.metadata is None else rows.metadata.reset_index(drop=True)
     parts = np.asarray(rows.splits, str)
     dataset = Dataset(rows.ids, rows.labels, rows.classes, parts, digests, digests, columns)
     order = np.concatenate([dataset.rows_of(part) for part in PARTS])
-    return _Read(dataset.take(order), "embeddings", features=features[order], notes=rows.notes)
+    return _Read(dataset.take(order), "embeddings", features=gathered(features, order), notes=rows.notes)
