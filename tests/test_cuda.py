@@ -246,7 +246,7 @@ def test_the_lightning_callback_follows_mixed_precision():
 def test_an_audit_repeats_itself_and_agrees_with_the_cpus(marked):
     options = {"epochs": 8, "remedies": ["cue_shuffle_crop"]}
     first, second, here = (featrace.audit(*marked, device=d, **options) for d in (GPU, GPU, "cpu"))
-    assert first["device"] == GPU and first.summary == second.summary
+    assert first["device"] == GPU and first.summary | {"costs": 0} == second.summary | {"costs": 0}
     assert first["cues"][0]["used"] == "yes" and first["recommended"] == here["recommended"]
     assert first["cues"][0]["reliance"] == pytest.approx(here["cues"][0]["reliance"], abs=0.05)
     shuffled = [augment.from_run(first, seed=0)(IMAGES.to(device)) for device in ("cpu", GPU)]

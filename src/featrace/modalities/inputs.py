@@ -274,4 +274,6 @@ def _without_images(sources: Sources, table: Any, given: GivenEmbeddings) -> _Re
     parts = np.asarray(rows.splits, str)
     dataset = Dataset(rows.ids, rows.labels, rows.classes, parts, digests, digests, columns)
     order = np.concatenate([dataset.rows_of(part) for part in PARTS])
-    return _Read(dataset.take(order), "embeddings", features=gathered(features, order), notes=rows.notes)
+    return _Read(
+        dataset.take(order), "embeddings", features=gathered(features, order), notes=rows.notes
+    )

@@ -65,10 +65,10 @@ def explanation(
         return None
     classes = np.union1d(labels[mistakes], taken_for)
     survey, options = Survey.of(namer, labels, rows[np.isin(labels[rows], classes)]), []
-    for naming in survey.selected():
-        asked, explained = _explained(naming, survey, mistakes, taken_for)
+    for selected in survey.selected():
+        asked, explained = _explained(selected, survey, mistakes, taken_for)
         if explained.sum() >= max(_LIMITS.least_explained, _LIMITS.least_share * asked.sum()):
-            options.append((explained.sum(), naming))
+            options.append((explained.sum(), selected))
     for _, selected in sorted(options, key=lambda option: -option[0]):
         if (naming := survey.confirmed(selected)) is None or _restates(naming, survey, dataset):
             continue

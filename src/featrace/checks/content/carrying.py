@@ -9,6 +9,7 @@ from featrace.arrays import Array
 from featrace.checks.content.naming import Naming, Survey
 from featrace.checks.content.sides import Rule, Sides
 from featrace.checks.content.space import Space, class_weights
+from featrace.data.blocks import blocks
 
 # The namer is then shown the samples that are nearest to being counter-examples, and are in doubt.
 _ROUNDS, _IN_A_ROUND = 2, 16
@@ -25,7 +26,7 @@ def carried(naming: Naming, survey: Survey, seen: Array, space: Space, features:
     seen = np.union1d(survey.rows, seen)
     seen, pool = (own[np.isin(labels[own], classes)] for own in (seen, space.rows))
 
-    def points(rows: Array) -> Array:
+    def points(rows: Array | slice) -> Array:
         return np.asarray((features[rows] - space.mean) @ space.projection)
 
     for left in range(_ROUNDS, -1, -1):
@@ -41,7 +42,7 @@ def carried(naming: Naming, survey: Survey, seen: Array, space: Space, features:
         against = _odds(probe.predict(points(unseen)), own, value_of).max(axis=1)
         seen = np.union1d(seen, unseen[np.argsort(np.abs(against), kind="stable")[:_IN_A_ROUND]])
 
-    scores = np.asarray(probe.predict(points(np.arange(len(features)))))
+    scores = np.concatenate([probe.predict(points(own)) for own in blocks(*features.shape)])
     scores[seen] = answers
     return partial(_placed, scores, classes, value_of)
 

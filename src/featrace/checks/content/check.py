@@ -1,6 +1,5 @@
 """Finds attributes, fast features and backgrounds that give the class away, and weighs them."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -10,18 +9,17 @@ from scipy.special import expit, logit
 from featrace.arrays import Array
 from featrace.checks.base import PLACE, Check, CheckResult, Context, Namer
 from featrace.checks.content.attributes import Explanation, explanation
-from featrace.checks.content.background import BackgroundBaseline, Backgrounds, examine
+from featrace.checks.content.background import Backgrounds, examine
 from featrace.checks.content.candidate import Candidate, is_an_exact_edit
 from featrace.checks.content.carrying import carried
-from featrace.checks.content.evidence import Content
+from featrace.checks.content.issue import issue_of
 from featrace.checks.content.naming import Naming, Survey
 from featrace.checks.content.search import LEAST_PER_CLASS, Weighed, search
 from featrace.checks.content.signs import Signs
-from featrace.checks.content.space import Space, space_of
+from featrace.checks.content.space import Space, bounded, space_of
 from featrace.checks.content.weighing import FLAGGED, SHOWN
 from featrace.data.dataset import HIDDEN
-from featrace.issues.intervention import CounterExamples, Edit, Reweighting
-from featrace.issues.issue import NEVER, Issue, Scale
+from featrace.issues.intervention import CounterExamples
 from featrace.issues.words import quoted
 from featrace.progress import stage
 
@@ -54,11 +52,10 @@ class Limits:
     # The search's counter-examples stand if they and the attribute's have this F1.
     agrees: float = 0.75
     many_classes: int = 20
-    confirmed: float = 0.9
 
 
 _LIMITS = Limits()
-_MOST_WORDS, _MOST_CLASSES_SURVEYED = 4, 8
+_MOST_CLASSES_SURVEYED = 8
 
 
 class ContentFeatures(Check):
@@ -97,7 +94,10 @@ class ContentFeatures(Check):
         baseline = backgrounds.baseline if backgrounds else None
         swap, namer = subjects.swap if subjects else None, context.samples.namer()
         return CheckResult.ran(
-            [_issue(one, index, baseline, swap, context) for index, one in enumerate(found)],
+            [
+                issue_of(one, index, baseline, swap, partial(_search_again, one, context), context)
+                for index, one in enumerate(found)
+            ],
             examined=[*["backgrounds"] * bool(subjects), *(namer.asked_for if namer else ())],
             too_small=context.too_small(rows),
             notes=notes,
@@ -118,7 +118,8 @@ def _features(context: Context) -> Array:
 
 
 def _space(context: Context, labels: Array) -> Space | None:
-    features, rows = _features(context), _learnable_rows(context, labels)
+    features = _features(context)
+    rows = bounded(_learnable_rows(context, labels), labels, LEAST_PER_CLASS, context.seed)
     if not len(rows) or not np.ptp(features[rows], axis=0).any():
         return None
     return space_of(features, labels, context.dataset.clusters, rows, context.seed)
@@ -264,65 +265,3 @@ def _is_broad(one: Candidate, n_classes: int) -> bool:
 def _is_two_sided(one: Candidate, labels: Array) -> bool:
     counts = np.bincount(labels[one.sides.odd])
     return bool(np.sum(counts >= _LIMITS.least_on_a_side) >= 2)
-
-
-def _issue(
-    one: Candidate,
-    index: int,
-    baseline: BackgroundBaseline | None,
-    swap: Edit | None,
-    context: Context,
-) -> Issue:
-    labels = context.dataset.labels
-    target = int(min(one.classes, key=lambda label: np.count_nonzero(labels == label)))
-    name = "the background" if one.in_background else "something in the content"
-    if one.naming is not None:
-        order = sorted(one.naming.words, key=lambda label: label != target)
-        words = " against ".join(
-            list(dict.fromkeys(one.naming.words[k] for k in order))[:_MOST_WORDS]
-        )
-        name = f"{name}: {words}" if one.in_background else words
-    feature = Content(
-        name=name if one.naming or not index else f"{name} ({index + 1})",
-        predicate="",
-        source="content",
-        family="content",
-        action="",
-        certainty="confirmed" if (one.probability or 0) >= _LIMITS.confirmed else "likely",
-        probability=one.probability,
-        may_be_subject=True,
-        origin=one.origin,
-        rule=one.rule,
-        classes=one.classes,
-        target=target,
-        signs=one.signs,
-        background=baseline,
-        in_background=one.in_background,
-        naming=one.naming,
-    )
-    again: Callable[[Array], CounterExamples] = partial(_search_again, one, context)
-    reweighting = Reweighting(
-        feature.counter_examples,
-        search_again=again if one.origin == "search" else None,
-        edit=swap if one.origin == "background" else None,
-        swap=swap if one.in_background else None,
-    )
-    same_cause, precedence = one.same_cause(context.issues, labels)
-    namer = context.samples.namer()
-    asked_for = [
-        own for own in (namer.asked_for if namer else ()) if one.naming and own == one.naming.facet
-    ]
-    measurable = one.origin != "attribute" or one.sides.odd.any()
-    return Issue(
-        kind="shortcut",
-        # Its name depends on the words at hand, and its classes on which others there are.
-        key=("attribute", *asked_for) if asked_for else ("content", str(index + 1)),
-        scores=feature.presence(None, labels),
-        evidence=feature,
-        classes=tuple(one.classes.tolist()),
-        intervention=reweighting if measurable else None,
-        scale=Scale(0, NEVER),
-        needs=("backgrounds",) if one.origin == "background" else tuple(asked_for),
-        same_cause=tuple(same_cause),
-        precedence=precedence,
-    )

@@ -68,7 +68,7 @@ class Content(Feature):
         counts = np.bincount(known[rows], minlength=len(dataset.classes))[self.classes]
         wanted = self._to_collect(sides, dataset)
         unnamed = [quoted(dataset.classes[label]) not in wanted for label in self.classes]
-        order = self.classes[np.lexsort([-counts, unnamed])].tolist()
+        order = self.classes[np.lexsort(np.array([-counts, unnamed]))].tolist()
         shown = order[:_CLASSES_SHOWN]
         return Statement(
             title=self._title(order, dataset),

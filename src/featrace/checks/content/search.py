@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.checks.content.early import early_outputs
+from featrace.checks.content.early import early_answers
 from featrace.checks.content.fast import FastFeature, fit_fast_feature
 from featrace.checks.content.signs import Signs, signs_of
 from featrace.checks.content.space import Space
@@ -76,7 +76,7 @@ def _scopes(space: Space) -> list[Array]:
     count, labels = len(space.classes), space.labels
     if count == 2:
         return [np.arange(2)]
-    answers = early_outputs(space).argmax(axis=1)
+    answers = early_answers(space)
     confused = np.bincount(labels * count + answers, minlength=count**2).reshape(count, count)
     shares = confused / confused.sum(axis=1, keepdims=True)
     np.fill_diagonal(shares, 0)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from sklearn.utils.extmath import randomized_svd
 
 from featrace.arrays import Array
@@ -13,6 +14,7 @@ _DIMENSIONS = 128
 _FOLDS = 5
 # The axes are settled by this many rows.
 _MOST_FOR_AXES = 6000
+_MOST_ROWS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,6 +75,16 @@ def space_of(features: Array, labels: Array, clusters: Array, rows: Array, seed:
     axes = randomized_svd(scaled, min(_DIMENSIONS, *scaled.shape), n_iter=3, random_state=seed)[2]
     mean, projection = mean.astype(np.float32), (factor[:, None] * axes.T).astype(np.float32)
     return Space(rows, (features[rows] - mean) @ projection, own, classes, folds, mean, projection)
+
+
+def bounded(rows: Array, labels: Array, least: int, seed: int) -> Array:
+    """Of a very large set, as many of each class. The other rows are placed by the fit."""
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    rows = np.random.default_rng([seed, 14]).permutation(rows)
+    rank = pd.Series(labels[rows]).groupby(labels[rows]).cumcount().to_numpy()
+    most = max(_MOST_ROWS, np.count_nonzero(rank < least))
+    return np.sort(rows[np.argsort(rank, kind="stable")[:most]])
 
 
 def class_weights(labels: Array) -> Array:

@@ -9,6 +9,7 @@ from typing import Any
 from featrace.data.decisions import read_decisions
 from featrace.data.images import Reading
 from featrace.jobs.audit.checking import users_checks
+from featrace.jobs.audit.costs import Costs
 from featrace.jobs.audit.gate import Gate
 from featrace.jobs.audit.runner import run_audit
 from featrace.jobs.audit.save import CSV_TABLES, to_run
@@ -196,8 +197,10 @@ def audit(
     own_checks = users_checks(checks)
     with claim(out, overwrite) as folder:
         connect = None if scheduler is None else partial(_connected, scheduler)
-        inputs = read_inputs(sources, settings, decided, folder.work if folder else None, connect)
-        result = run_audit(inputs, inputs.inventory.origin.split_by, own_checks)
+        costs, work = Costs(), folder.work if folder else None
+        with costs.of("reading"):
+            inputs = read_inputs(sources, settings, decided, work, connect)
+        result = run_audit(inputs, inputs.inventory.origin.split_by, own_checks, costs)
         described = sources.described() | settings.described() | {"decisions": describe(decisions)}
         described["size"], described["checks"] = (
             inputs.modality.facts().size,

@@ -197,6 +197,7 @@ class Summary:
     aspects: Sequence[Any] = ()
     surround: Any = None
     early_step: int | None = None
+    costs: Sequence[Any] = ()
 
     remedies: "Sequence[Ranked]" = ()
     recommended: str | None = None

@@ -44,6 +44,7 @@ def summary_of(audit: Audit, name: str) -> Summary:
         findings=[_finding(finding, ids, dataset) for finding in audit.findings],
         checks=checks,
         notes=audit.notes,
+        costs=audit.costs,
         modality=inputs.modality.name,
         layout=inputs.layout,
         classes=dataset.classes,

@@ -47,7 +47,8 @@ def on_offer(
     }
     if SKIP in offered:
         offered[SKIP] = replace(offered[SKIP], augmentation=Augmentation(crop))
-    if _backgrounds_matter(evaluator):
+    # With too few counter-examples to weigh, only an exchange of backgrounds can help.
+    if _backgrounds_matter(evaluator) and _judged_on_swaps(evaluator):
         offered[REFIT] = replace(offered[REFIT], augmentation=Augmentation(swaps=True))
     return offered
 
@@ -70,9 +71,13 @@ def shortlist(
     # No common augmentation takes out content.
     if len(evaluator.unwanted) == len(evaluator.against) and BALANCE not in offered:
         names = []
-    # Scored on swapped images, a model that trained on them wins without being better.
-    judged_on_swaps = any(edit.degrades for edit in evaluator.edited.values())
-    return [*names, REBALANCE, REFIT, *[SWAP] * (_backgrounds_matter(evaluator) > judged_on_swaps)]
+    # Scored on swapped images, a model that trained on them wins without being better. For a probe,
+    # swapped copies cost a pass of the backbone and gain less than a reweighting.
+    for_a_probe = (
+        isinstance(evaluator.editor, ImageEditor) and evaluator.editor.embedder is not None
+    )
+    swaps = _backgrounds_matter(evaluator) and not _judged_on_swaps(evaluator) and not for_a_probe
+    return [*names, REBALANCE, REFIT, *[SWAP] * swaps]
 
 
 def strength_left(
@@ -108,6 +113,10 @@ def strength_left(
 
 def _backgrounds_matter(evaluator: Evaluator) -> bool:
     return any(rule.swap for rule in reweightings(evaluator.unwanted).values())
+
+
+def _judged_on_swaps(evaluator: Evaluator) -> bool:
+    return any(edit.degrades for edit in evaluator.edited.values())
 
 
 def _strength(how: Augmentation, gauge: Scorer, images: Tensor, marked: Array, seed: int) -> float:
