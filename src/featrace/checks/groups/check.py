@@ -32,18 +32,18 @@ _GALLERIES = 4
 
 
 def with_found_groups(
-    dataset: Dataset, features: Array, look_alikes: bool, seed: int
+    dataset: Dataset, features: Array, look_alikes: bool
 ) -> tuple[Dataset, list[str]]:
     """The dataset with each sort of group that is confirmed as a column, and notes.
 
-    The runner calls this before it splits. Look-alikes are confirmed by the accuracy they lend.
+    The runner calls this before it splits.
     """
     dataset, notes = _with_column(dataset, NAME_GROUP, groups_in_names(dataset, features))
     if look_alikes and features.shape[1] >= _LIMITS.least_width:
-        groups = look_alike_groups(dataset, features)
-        grouped, more = _with_column(dataset, LOOK_ALIKE_GROUP, groups)
-        if grouped is not dataset and _is_clear(_loss(grouped, dataset.clusters, features, seed)):
-            return grouped, notes + more
+        dataset, more = _with_column(
+            dataset, LOOK_ALIKE_GROUP, look_alike_groups(dataset, features)
+        )
+        notes += more
     return dataset, notes
 
 
@@ -66,7 +66,12 @@ class Groups(Check):
             }
         ).join(dataset.metadata[columns])
         # With a validation split of the user's own, the check of leaks says whether it is sound.
-        issues = [] if len(dataset.rows_of(VALIDATION)) else [_issue(columns[0], context)]
+        issues = []
+        if not len(dataset.rows_of(VALIDATION)):
+            loss = _loss(dataset, context.samples.sketch(), context.seed)
+            # Only the accuracy that they lend shows look-alikes to be a fault.
+            if columns[0] == NAME_GROUP or _is_clear(loss):
+                issues.append(_issue(columns[0], loss, context))
         return CheckResult.ran(issues, tables={"found_groups": table})
 
 
@@ -78,19 +83,18 @@ def _with_column(dataset: Dataset, column: str, values: Array) -> tuple[Dataset,
     return (grouped, notes[:1]) if column in grouped.group_columns else (dataset, [])
 
 
-def _loss(dataset: Dataset, finer: Array, features: Array, seed: int) -> Estimate:
+def _loss(dataset: Dataset, features: Array, seed: int) -> Estimate:
     rows = some_groups(dataset.rows_of(TRAIN), dataset.clusters, seed)
     labels, clusters = dataset.labels[rows], dataset.clusters[rows]
-    return loss_on_new_groups(features[rows], labels, finer[rows], clusters, seed)
+    return loss_on_new_groups(features[rows], labels, rows, clusters, seed)
 
 
 def _is_clear(loss: Estimate) -> bool:
     return loss.value >= _LIMITS.clear_loss and loss.interval[0] > 0
 
 
-def _issue(column: str, context: Context) -> Issue:
+def _issue(column: str, loss: Estimate, context: Context) -> Issue:
     dataset, train = context.dataset, context.dataset.rows_of(TRAIN)
-    loss = _loss(dataset, np.arange(len(dataset)), context.samples.sketch(), context.seed)
     values = dataset.metadata[column].iloc[train]
     groups = [train[own] for name, own in values.groupby(values).indices.items() if name]
     groups = [rows for rows in groups if len(rows) > 1]

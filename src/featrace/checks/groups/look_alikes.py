@@ -16,19 +16,25 @@ from featrace.stats.neighbours import nearest_others
 class Limits:
     """Set on DINOv2's embeddings of the groceries, LC25000 and the guard's ordinary sets."""
 
-    # The distance of a look-alike, as a share of the usual one within its class.
+    # The distance of a look-alike, as a share of that of the neighbour twice a group's size away.
+    # Against the whole class, any subclass would pass for a scene.
     near: float = 0.6
+    # Any set has a few close pairs. Ordinary ones have up to 0.18 of their rows in groups.
+    least_share: float = 0.2
     # Chains of look-alikes end at this share of a class, within these counts.
     largest_share: float = 0.05
     largest: tuple[int, int] = (8, 50)
 
 
 _LIMITS = Limits()
-_NEIGHBOURS, _COMPARED = 5, 200
+_NEIGHBOURS = 5
 
 
 def look_alike_groups(dataset: Dataset, features: Array) -> Array:
-    """(N,): for each training row with a look-alike, the id of one of its group, or else ""."""
+    """(N,): for each training row with a look-alike, the id of one of its group, or else "".
+
+    All are "" unless look-alikes are common.
+    """
     train, found = dataset.rows_of(TRAIN), np.full(len(dataset), "", object)
     points, ids = directions(features[train]), dataset.ids_of(train)
     for label in np.unique(dataset.labels[train]):
@@ -36,17 +42,19 @@ def look_alike_groups(dataset: Dataset, features: Array) -> Array:
         if len(rows) >= LEAST_PER_CLASS:
             for group in _groups(points[rows]):
                 found[train[rows[group]]] = ids[rows[group[0]]]
-    return found
+    return found if np.mean(found[train] != "") >= _LIMITS.least_share else np.full_like(found, "")
 
 
 def _groups(points: Array) -> list[list[int]]:
     every = np.arange(len(points))
-    others = points[np.random.default_rng(0).permutation(every)[:_COMPARED]]
-    usual = np.sqrt((2 - 2 * np.median(points @ others.T, axis=1)).clip(1e-12))
-    nearest, distances = nearest_others(points, every, every, _NEIGHBOURS)
+    largest = np.clip(_LIMITS.largest_share * len(points), *_LIMITS.largest)
+    nearest, distances = nearest_others(
+        points, every, every, min(int(2 * largest), len(points) // 2)
+    )
+    usual, nearest = distances[:, -1].clip(1e-6), nearest[:, :_NEIGHBOURS]
+    distances = distances[:, :_NEIGHBOURS]
     ratios = (distances / np.minimum(usual[:, None], usual[nearest])).ravel()
     groups = DisjointSet(every.tolist())
-    largest = np.clip(_LIMITS.largest_share * len(points), *_LIMITS.largest)
     for link in np.argsort(ratios, kind="stable")[: np.count_nonzero(ratios < _LIMITS.near)]:
         ends = int(link // _NEIGHBOURS), int(nearest.flat[link])
         if sum(map(groups.subset_size, ends)) <= largest:
