@@ -5,7 +5,9 @@ from hypothesis import strategies as st
 from ties import tied_embeddings, with_wrong_labels
 
 from featrace.checks.content import early
+from featrace.checks.content.fast import fit_fast_feature
 from featrace.checks.content.search import search
+from featrace.checks.content.signs import signs_of
 from featrace.checks.content.space import class_weights, space_of
 from featrace.checks.content.weighing import FLAGGED
 from featrace.modalities.images.content import have_subjects
@@ -87,6 +89,15 @@ def test_hard_tasks_wrong_labels_and_untied_attributes_are_no_shortcut(
 ):
     features, labels, _ = tied_embeddings([size] * count, [None], seed, subject)
     assert not flagged(features, with_wrong_labels(labels, wrong, seed))
+
+
+def test_a_subgroup_that_every_class_has_is_no_shortcut():
+    features, labels, _ = tied_embeddings([150] * 5, [], subject=6)
+    session = np.arange(len(labels)) % 12 == 0
+    # It looks most like class 0, whose own members therefore go unnoticed.
+    features[session] += 1.2 * features[labels == 0].mean(axis=0) + np.eye(48)[-1] * 4
+    signs = signs_of(fit_fast_feature(space(features, labels), 0.03))
+    assert signs.count > 30 and signs.mirrored == 0
 
 
 def test_rows_that_were_not_learned_from_are_placed_by_the_fit_alone():

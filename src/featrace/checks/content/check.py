@@ -46,6 +46,8 @@ class Limits:
     mirrored_by_share: float = 1.6
     lower_if_confirmed: float = 0.2
     least_if_confirmed: float = 0.6
+    # Confusable subclasses reach 0.78, and correlations with 5% or 20% against them 0.94 or more.
+    without_support: float = 0.9
     # The probability and the cosine from which the namer is asked. With 1% counter-examples they
     # are 0.18 and 0.46 or more.
     worth_naming: tuple[float, float] = (0.05, 0.35)
@@ -175,7 +177,8 @@ def _weighed(
     if one.origin == "search":
         lift = _LIMITS.for_the_background * alone + _LIMITS.for_a_name * (naming is not None)
         probability = float(expit(logit(found.probability) + lift))
-        supported = lift > 0 or found.signs.mirrored >= _mirror_bar(found.signs)
+        by_itself = found.signs.mirrored >= _mirror_bar(found.signs)
+        supported = lift > 0 or (by_itself and probability >= _LIMITS.without_support)
         flagged = one.flagged or (supported and probability >= FLAGGED)
         one = replace(one, probability=probability, flagged=flagged)
     return one, shown

@@ -73,6 +73,11 @@ def learnable(space: Space, sides: Array) -> float:
 def _mirrored(fast: FastFeature, odd: Array) -> float:
     labels, offsets = fast.space.labels[odd], fast.offsets[odd]
     eye = np.eye(len(fast.space.classes))
+    several = np.flatnonzero(np.bincount(labels) > 1)
+    ways = np.array([offsets[labels == label].mean(axis=0) for label in several])
+    # A subgroup that every class has, such as one session's, moves them all the same way.
+    if len(several) > 2 and (ways @ ways.T > 0).all():
+        return 0.0
     moves, cosines = eye[fast.sides[odd]] - eye[labels], []
     for label in np.unique(labels):
         own = labels == label
