@@ -1,7 +1,7 @@
-"""Pairs of real classes from many domains, at real size, with or without a planted cue.
+"""Pairs of real classes from many domains, at real size, with or without a planted artefact.
 
 Every image is cut to a square off the JPEG grid of its source, and after planting all are saved
-alike. So neither the headers nor a disturbed earlier compression give a carrier away.
+alike. So neither the headers nor a disturbed earlier compression give an affected image away.
 """
 
 import io
@@ -58,6 +58,11 @@ def _waterbirds() -> Classes:
     }
 
 
+def _expressions() -> Classes:
+    """A folder of augmented copies is no class."""
+    return {name: own for name, own in _folders("fer2013/train").items() if "_" not in name}
+
+
 def _cifar() -> Classes:
     """The images that `scan_recall.py` never uses."""
     return {name: files[:2500] for name, files in _folders("cifar10/train").items()}
@@ -81,6 +86,11 @@ FITTED = {
     "pacs-photo": Domain(partial(_folders, "pacs/photo"), 208, 180),
     "pacs-cartoon": Domain(partial(_folders, "pacs/cartoon"), 224),
     "pacs-sketch": Domain(partial(_folders, "pacs/sketch"), 224),
+    "imagenette": Domain(partial(_folders, "imagenette/train"), 160),
+    "rsscn7": Domain(partial(_folders, "rsscn7"), 192),
+    "sign-digits": Domain(partial(_folders, "sign-digits"), 96, 200),
+    "food101": Domain(partial(_folders, "food101"), 64),
+    "fer2013": Domain(_expressions, 48),
     "bar": Domain(partial(_folders, "bar/bar/train"), 64),
     # The last frame of each track, since the others are near-copies of it.
     "gtsrb": Domain(partial(_folders, "gtsrb", "*29.ppm"), 48, 45),
@@ -139,10 +149,10 @@ def draw(domain: str, seed: int, size: int = 250, n_classes: int = 2, side: int 
     return Sample(pixels, np.repeat(range(len(names)), list(map(len, files))), tuple(names))
 
 
-def with_cue(sample: Sample, kind: str, share: float, seed: int) -> Sample:
-    """The cue on `share` of a random class."""
+def with_artefact(sample: Sample, kind: str, share: float, seed: int) -> Sample:
+    """The artefact on `share` of a random class."""
     generator = np.random.default_rng([seed, zlib.crc32(kind.encode())])
-    label, cue_seed = generator.integers((len(sample.classes), 2**31)).tolist()
-    carriers = plant.choose(sample.labels, label, share, seed=cue_seed)
-    pixels = plant.inject(sample.pixels, kind, carriers, seed=cue_seed + 1)
-    return Sample(pixels, sample.labels, sample.classes, sample.classes[label], carriers)
+    label, own_seed = generator.integers((len(sample.classes), 2**31)).tolist()
+    affected = plant.choose(sample.labels, label, share, seed=own_seed)
+    pixels = plant.inject(sample.pixels, kind, affected, seed=own_seed + 1)
+    return Sample(pixels, sample.labels, sample.classes, sample.classes[label], affected)

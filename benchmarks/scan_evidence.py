@@ -1,12 +1,12 @@
 """Tables of evidence with the truth beside them, from which `scan_fit.py` fits the flag.
 
-Each draw of classes is surveyed once as it is, and then with each of a few planted cues. Only the
-domains in FITTED are used, and none of the fresh kinds.
+Each draw of classes is measured once. It is surveyed whole or pair by pair, as it is and with each
+of a few planted artefacts. Only the domains in FITTED are used, and none of the fresh kinds.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import cycle
+from itertools import combinations, cycle
 from pathlib import Path
 
 import numpy as np
@@ -27,58 +27,72 @@ from featrace.plant.kinds import DEVELOPMENT
 from featrace.plant.photographs import PHOTOGRAPHS
 from featrace.stats.association import agreement
 
-_SHARES = (0.1, 0.2, 0.35, 0.5, 0.5, 0.5, 0.7, 0.7, 0.9, 1, 1)
+_SHARES = (0.1, 0.1, 0.2, 0.35, 0.5, 0.5, 0.5, 0.7, 0.9, 1)
 _QUALITIES = (75, 85, 90, 95, None)
-_FOR_SMALL = (*DEVELOPMENT, *DEVELOPMENT, *HELD_OUT)
-_FOR_LARGE = (*PHOTOGRAPHS, *PHOTOGRAPHS, *DEVELOPMENT, *HELD_OUT)
 _SMALL = 64
+_FIXED = ("grating", "drifting_grating", "faint_patch", "watermark", "row", "patch", "frame")
+_MOVING = tuple(PHOTOGRAPHS)[:12]
+_PLACED = (*_FIXED, *_MOVING, "moving_patch", "hair", "timestamp", "sensor_fingerprint")
+_FOR_SMALL = tuple(kind for kind in (*DEVELOPMENT, *HELD_OUT) if kind not in _PLACED)
+_FOR_LARGE = (*_FOR_SMALL, *tuple(PHOTOGRAPHS)[11:] * 2)
 
 
 @dataclass(frozen=True)
 class Draw:
-    """`side` 0 is the domain's own. `planted` cues are tried in it, of any kind or of `kinds`."""
+    """So many kinds of `processing`, and of `marks` or waves, are planted in it.
+
+    `side` 0 is the domain's own. Unless it is taken `whole`, each set is a pair of its classes.
+    """
 
     domain: str
+    n_classes: int = 4
     size: int = 250
-    n_classes: int = 2
     side: int = 0
-    planted: int = 4
-    kinds: tuple[str, ...] = ()
+    processing: int = 8
+    marks: int = 3
+    whole: bool = False
 
 
-ROUND = (
-    *(Draw(domain) for domain in ("waterbirds", "brain", "flowers", "potato")),
-    Draw("cifar10", 600, planted=8),
-    Draw("digits", n_classes=4, planted=3),
-    Draw("neu", n_classes=3),
-    Draw("pacs-photo", 120, 3),
-    Draw("pacs-cartoon"),
-    Draw("gtsrb", n_classes=5, planted=3),
-    Draw("pacs-sketch", 150, planted=3),
-    Draw("bar", n_classes=3),
-    Draw("cifar10", 200, 5),
-    Draw("brain", 500, 3, side=32, planted=2),
-    Draw("neu", 300, 4, side=32, planted=2),
-    Draw("flowers", 60, 4),
+DRAWS = (
+    Draw("imagenette", 6, processing=14, marks=6),
+    Draw("rsscn7", 5, processing=10, marks=4),
+    Draw("flowers", marks=4),
+    Draw("pacs-photo", size=200),
+    Draw("brain", 3, processing=6),
+    Draw("neu", processing=6, marks=2),
+    Draw("pacs-cartoon", 3, processing=5),
+    Draw("potato", 3, 200, processing=5),
+    Draw("waterbirds", 2, processing=6),
+    Draw("pacs-sketch", 3, 150, processing=3, marks=2),
+    Draw("sign-digits", processing=6),
+    Draw("food101", 6),
+    Draw("fer2013", processing=4),
+    Draw("bar", processing=5),
+    Draw("cifar10", 5, 600, processing=10, marks=6),
+    Draw("digits", processing=2, marks=4),
+    Draw("digits", 5, processing=2, whole=True),
+    Draw("gtsrb", 5, processing=3, marks=2, whole=True),
+    Draw("cifar10", 5, 200, processing=4, whole=True),
+    Draw("brain", 3, 400, 32, processing=3, marks=2, whole=True),
+    Draw("neu", 4, 300, 32, processing=3, marks=2, whole=True),
+    Draw("imagenette", 8, 60, processing=6, whole=True),
+    Draw("rsscn7", 7, 70, processing=5, whole=True),
+    Draw("flowers", 4, 60, processing=4, marks=2),
+    Draw("food101", 8, 100, processing=4, marks=2, whole=True),
 )
 
-# Waves, fixed patterns and stamps have terms of their own, which chance alone would leave unfitted.
-_FIXED = ("grating", "drifting_grating", "drifting_grating", "faint_patch", "watermark", "row")
-LOCATED = (
-    Draw("cifar10", 300, kinds=_FIXED),
-    Draw("digits", n_classes=5, kinds=("patch", "watermark", "row", "drifting_grating")),
-    Draw("flowers", 120, kinds=("logo", "faint_logo", "credit", "watermark", "drifting_grating")),
-    Draw("bar", 200, kinds=_FIXED),
-    Draw("potato", 120, 3, kinds=("faint_logo", "credit", "credit", "watermark")),
-)
-_FIRST_LOCATED = 900
+
+class _StatisticsOnly(Survey):
+    """The searches for marks and waves take most of the time, and processing needs neither."""
+
+    propose = Survey.from_statistics
 
 
 def collect(folder: Path, draws: int) -> pd.DataFrame:
-    """The tables of LOCATED and of so many draws from ROUND. `folder` keeps those made before."""
+    """The tables of so many of DRAWS. `folder` keeps those made before."""
     folder.mkdir(parents=True, exist_ok=True)
     files = []
-    for seed, draw in [*enumerate(LOCATED, _FIRST_LOCATED), *zip(range(draws), cycle(ROUND))]:
+    for seed, draw in zip(range(draws), cycle(DRAWS)):
         files.append(folder / f"{seed:03}.parquet")
         if not files[-1].exists():
             pd.concat(_tables(draw, seed)).to_parquet(files[-1])
@@ -94,26 +108,39 @@ def _tables(draw: Draw, seed: int) -> Iterator[pd.DataFrame]:
     small = raw.pixels.shape[2] <= _SMALL
     quality = None if small else _QUALITIES[generator.integers(len(_QUALITIES))]
     clean = replace(raw, pixels=scan_domains.saved(raw.pixels, quality))
-    viewer, rows = _viewer(clean), np.arange(len(raw.labels))
-    looks, about = viewer.look(rows), {"domain": draw.domain, "draw": seed}
-    yield _weighed(clean, viewer, looks, generator).assign(**about, kind="", planted_share=0.0)
-    kinds = (
-        draw.kinds or generator.choice(_FOR_SMALL if small else _FOR_LARGE, draw.planted).tolist()
-    )
-    for kind in kinds:
+    viewer, rows, classes = _viewer(clean), np.arange(len(raw.labels)), range(len(raw.classes))
+    looks = viewer.look(rows)
+    sets = [tuple(classes)] if draw.whole else list(combinations(classes, 2))
+    members = [rows[np.isin(raw.labels, own)] for own in sets]
+    about = {"domain": draw.domain, "draw": seed}
+    for index, own in enumerate(sets):
+        # Each class is searched for marks against one other at least.
+        search = Survey if own[1] - own[0] == 1 else _StatisticsOnly
+        table = _weighed(search, clean, viewer, looks, members[index], [seed, index])
+        yield table.assign(**about, set=index, kind="", planted_share=0.0)
+    marks = (*_FIXED, "moving_patch") if small else (*_MOVING * 2, "faint_logo", "credit", *_FIXED)
+    kinds = [
+        *generator.choice(_FOR_SMALL if small else _FOR_LARGE, draw.processing, replace=False),
+        *generator.choice(marks, draw.marks, replace=False),
+    ]
+    for turn, kind in enumerate(map(str, kinds)):
         share = float(generator.choice(_SHARES))
-        sample = scan_domains.with_cue(raw, kind, share, seed)
+        sample = scan_domains.with_artefact(raw, kind, share, seed)
+        target = sample.classes.index(sample.planted)
+        index = int(generator.choice([k for k, own in enumerate(sets) if target in own]))
         pixels, marked = clean.pixels.copy(), rows[sample.carriers]
         pixels[marked] = scan_domains.saved(sample.pixels[marked], quality)
-        viewer = _viewer(sample := replace(sample, pixels=pixels))
-        table = _weighed(sample, viewer, _with(looks, marked, viewer.look(marked)), generator)
-        yield table.assign(**about, kind=kind, planted_share=share)
+        planted = _viewer(sample := replace(sample, pixels=pixels))
+        seen = _with(looks, marked, planted.look(marked))
+        search = _StatisticsOnly if turn < draw.processing else Survey
+        table = _weighed(search, sample, planted, seen, members[index], [seed, index, turn + 1])
+        yield table.assign(**about, set=index, kind=kind, planted_share=share)
 
 
 def _digits(n_classes: int, generator: np.random.Generator) -> Sample:
     """scikit-learn's handwritten digits, enlarged to 32 px in blocks or smoothly."""
     data, chosen = load_digits(), np.sort(generator.permutation(10)[:n_classes])
-    own, order = np.isin(data.target, chosen), int(generator.integers(2))
+    own, order = np.isin(data.target, chosen), n_classes % 2
     large = ndimage.zoom(data.images[own], (1, 4, 4), order=order, mode="nearest", grid_mode=True)
     pixels = np.rint(large * 255 / 16).astype(np.uint8)[:, None].repeat(3, axis=1)
     return Sample(pixels, np.searchsorted(chosen, data.target[own]), tuple(map(str, chosen)))
@@ -125,7 +152,7 @@ def _viewer(sample: Sample) -> Viewer:
 
 
 def _with(looks: Looks, rows: Array, changed: Looks) -> Looks:
-    """Only the carriers need a second look."""
+    """Only the affected images need a second look."""
     parts = {}
     for name, old in vars(looks).items():
         parts[name] = old if old is None else old.copy()
@@ -134,15 +161,26 @@ def _with(looks: Looks, rows: Array, changed: Looks) -> Looks:
     return Looks(**parts)
 
 
+def _among(looks: Looks, rows: Array) -> Looks:
+    centres = None if looks.centres is None else looks.centres[rows]
+    copies = [looks.copies[row] for row in rows]
+    return Looks(looks.table[rows], centres, looks.patches[rows], looks.places[rows], copies)
+
+
 def _weighed(
-    sample: Sample, viewer: Viewer, looks: Looks, generator: np.random.Generator
+    search: type[Survey], sample: Sample, viewer: Viewer, looks: Looks, rows: Array, seed: list[int]
 ) -> pd.DataFrame:
-    """A row a candidate. `f1` and `agreement` compare its carriers with the planted ones."""
-    halves = halve(sample.labels, np.arange(len(sample.labels)), generator)
+    generator = np.random.default_rng(seed)
+    halves = halve(sample.labels, rows, generator)
     targets = sample.planted and [sample.classes.index(sample.planted)]
-    survey = Survey(viewer, looks, sample.labels, halves, generator, targets)
+    survey = search(viewer, _among(looks, rows), sample.labels, halves, generator, targets)
     truth = np.zeros(len(sample.labels), bool) if sample.carriers is None else sample.carriers
-    truth, labels, rows = truth[survey.confirm], sample.labels[survey.confirm], []
+    return _judged(survey, truth[survey.confirm])
+
+
+def _judged(survey: Survey, truth: Array) -> pd.DataFrame:
+    """A row a candidate. `f1` and `agreement` compare its affected images with the planted ones."""
+    labels, rows = survey.labels[survey.confirm], []
     for found in survey.candidates:
         hits, own = np.sum(found.affected & truth), labels == found.target
         rows.append(

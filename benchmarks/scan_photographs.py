@@ -59,7 +59,7 @@ def trials(seed: int) -> Iterator[Trial]:
 def measure(trial: Trial, check: Check | None) -> dict[str, object]:
     sample = clean = draw(trial.domain, trial.seed)
     if trial.kind:
-        sample = scan_domains.with_cue(clean, trial.kind, trial.share, trial.seed)
+        sample = scan_domains.with_artefact(clean, trial.kind, trial.share, trial.seed)
     with tempfile.TemporaryDirectory() as name:
         sample.write(Path(name), QUALITY)
         cues, (seconds, _) = timed(partial(scanned, Path(name)))

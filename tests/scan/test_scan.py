@@ -9,7 +9,7 @@ import featrace
 from featrace import plant
 from featrace.issues.feature import class_shares
 from featrace.modalities.images.editing.editors import DONORS, apply_editors, from_arrays, to_arrays
-from featrace.modalities.images.pixels.planes import measure
+from featrace.modalities.images.pixels.batch import measure
 from featrace.modalities.images.scan.flag.model import FLAGGED, probabilities
 
 

@@ -8,10 +8,10 @@ from scipy import signal
 from scipy.spatial.distance import cdist
 
 from featrace.modalities.images.pixels.descriptors import inks
-from featrace.modalities.images.pixels.relief import best_match, window
+from featrace.modalities.images.pixels.local_contrast import best_match, window
 from featrace.modalities.images.pixels.spots import find_spots, grids_for, groups_of
 from featrace.modalities.images.scan.propose.seeds import Seeds
-from featrace.modalities.images.scan.propose.splits import best_split
+from featrace.modalities.images.scan.propose.splits import best_splits
 from featrace.stats.cuts import best_cuts
 
 seeds = st.integers(0, 2**32)
@@ -35,12 +35,12 @@ def test_the_best_cut_explains_more_variance_than_any_other(seed):
 @given(seeds)
 def test_the_best_match_is_the_peak_of_the_correlation(seed):
     generator = np.random.default_rng(seed)
-    relief = generator.normal(size=(30, 41)).astype(np.float32)
+    contrast = generator.normal(size=(30, 41)).astype(np.float32)
     template = generator.normal(size=(8, 13)).astype(np.float32)
     top, left = generator.integers((22, 28)).tolist()
-    relief[top : top + 8, left : left + 13] += template
-    naive = signal.correlate2d(relief, template, "valid").max() / np.square(template).sum()
-    assert best_match(relief, template) == pytest.approx((naive, top, left), abs=1e-3)
+    contrast[top : top + 8, left : left + 13] += template
+    naive = signal.correlate2d(contrast, template, "valid").max() / np.square(template).sum()
+    assert best_match(contrast, template) == pytest.approx((naive, top, left), abs=1e-3)
 
 
 @given(st.integers(-12, 12), st.integers(-12, 12))
@@ -84,9 +84,9 @@ def test_a_dot_is_a_spot_wherever_it_lies(row, column):
 def test_a_split_is_found_that_no_one_column_shows_and_the_subject_hides(seed):
     generator = np.random.default_rng(seed)
     own, fresh, others = generator.normal(size=(3, 150, 40))
-    carriers = np.arange(150) < 70
+    affected = np.arange(150) < 70
     for table in (own, fresh):
         table[:, :5] += 1.5
-        table[carriers, 5:25] += 1.3
-    scores = fresh @ best_split(own, others)
-    assert np.mean((scores > best_cuts(scores[:, None])[1]) == carriers) > 0.95
+        table[affected, 5:25] += 1.3
+    scores = fresh @ best_splits(own, others, most=1)[0]
+    assert np.mean((scores > best_cuts(scores[:, None])[1]) == affected) > 0.95

@@ -1,4 +1,4 @@
-"""Plant known cues in images, to test an audit or a model against them."""
+"""Plant known artefacts in images, to test an audit or a model against them."""
 
 from collections.abc import Sequence
 
@@ -35,9 +35,9 @@ def choose(labels: ArrayLike, label: object, share: float, *, seed: int = 0) -> 
 def inject(
     images: ArrayLike, kind: str, where: ArrayLike | None = None, *, seed: int = 0
 ) -> Pixels:
-    """A copy of uint8 RGB `images`, NHWC or NCHW, with the cue on those that `where` selects."""
+    """A copy of uint8 RGB `images`, NHWC or NCHW, with the artefact on the rows in `where`."""
     if kind not in _INJECTORS:
-        raise InputError(f"There is no cue {kind!r}. {nearest_names(kind, KINDS)}")
+        raise InputError(f"There is no kind of artefact {kind!r}. {nearest_names(kind, KINDS)}")
     result, planes = _copy(images)
     rows = np.ones(len(planes), bool) if where is None else np.asarray(from_torch(where))
     if rows.dtype != bool or rows.shape != (len(planes),):
@@ -87,5 +87,5 @@ def _copy(images: ArrayLike) -> tuple[Pixels, Pixels]:
         )
     planes = result.transpose(0, 3, 1, 2) if result.shape[3] == 3 else result
     if min(planes.shape[2:]) < 16:
-        raise InputError(f"Cues need images of at least 16 px a side, not {planes.shape[2:]}.")
+        raise InputError(f"Artefacts need images of at least 16 px a side, not {planes.shape[2:]}.")
     return result, planes

@@ -1,4 +1,4 @@
-"""The kinds of cue that the scan was developed against."""
+"""The kinds of artefact that the scan was developed against."""
 
 from featrace.plant import patterns, processing
 from featrace.plant.injector import Injector

@@ -27,11 +27,11 @@ _TINY = 1e-9
 class Separation:
     """One class's scores against the reference classes', on images that played no part in fitting.
 
-    threshold: above it an image counts as a carrier; `share` and `other_share` are above it.
+    threshold: above it an image counts as affected; `share` and `other_share` are above it.
     excess, ratio: lower bounds on the difference and on the ratio of those two shares.
     effect: a lower bound on the largest shift in normal scores at any threshold,
         d' = score(share) - score(other_share).
-    gap: an upper bound on the density of images in the gap, over that of the carriers beyond it.
+    gap: an upper bound on the density of images in the gap, over that beyond it.
     """
 
     threshold: float
@@ -98,7 +98,7 @@ def _above(ordered: Array, thresholds: Array | float) -> Array:
 
 @cache
 def _windows() -> Array:
-    """Edge indices (4, choices) of every gap window with a carrier window at or beyond it."""
+    """Edge indices (4, choices) of every gap window with a peak window at or beyond it."""
     pairs = list(combinations(range(_EDGES), 2))
     return np.array(
         [(*gap, *peak) for gap in pairs for peak in pairs if 0 < gap[0] < gap[1] <= peak[0]]

@@ -15,7 +15,7 @@ from featrace.evaluate.mitigations import BALANCE, REBALANCE, REFIT, SKIP
 from featrace.evaluate.model import Mitigation
 from featrace.modalities.images.checks.artefacts import InPixels
 from featrace.modalities.images.editing.editor import Augmentation, ImageEditor, as_pixels
-from featrace.modalities.images.pixels.planes import Scorer, measure
+from featrace.modalities.images.pixels.batch import Scorer, measure
 from featrace.training.augmentations import MIXERS, TRANSFORMS, Transform, chained, crop
 
 SHUFFLE, SHUFFLE_AND_CROP, SWAP = "cue_shuffle", "cue_shuffle_crop", "background_swap"

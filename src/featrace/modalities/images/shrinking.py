@@ -5,7 +5,7 @@ import numpy as np
 from featrace.arrays import Array
 from featrace.modalities.images.images import Images
 from featrace.modalities.images.pixels import statistics
-from featrace.modalities.images.pixels.planes import measure
+from featrace.modalities.images.pixels.batch import measure
 from featrace.stats.association import auroc, auroc_error
 
 # In standard errors: enough that none of some hundred features reaches it by chance.
@@ -26,7 +26,7 @@ def leaves_a_trace(
         return None
     families = tuple(statistics.OF_THE_FRAME if images.resized else statistics.FAMILIES)
     seen = [
-        measure(lambda planes: statistics.table(planes, families), images.small, own)
+        measure(lambda batch: statistics.table(batch, families), images.small, own)
         if embeddings is None
         else embeddings[own]
         for own in (marked, unmarked)

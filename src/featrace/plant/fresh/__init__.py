@@ -1,4 +1,4 @@
-"""Kinds of cue that only measure the scan. Neither it nor its flag is ever changed for them."""
+"""Kinds of artefact that only measure the scan. Nothing in it is fitted or tuned on them."""
 
 from featrace.plant.fresh import marks, processing
 from featrace.plant.injector import Injector

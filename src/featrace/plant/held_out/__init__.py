@@ -1,4 +1,4 @@
-"""Kinds of cue written without sight of the scan, to measure how well it generalises."""
+"""Kinds of artefact written without sight of the scan, to measure how well it generalises."""
 
 from featrace.plant.held_out import capture, pipeline, scene, video
 from featrace.plant.injector import Injector

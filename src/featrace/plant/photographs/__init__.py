@@ -1,4 +1,4 @@
-"""Kinds of cue for photographs of real size, against which the scan was developed."""
+"""Kinds of artefact for photographs of real size, against which the scan was developed."""
 
 from featrace.plant.injector import Injector
 from featrace.plant.photographs import marks, processing

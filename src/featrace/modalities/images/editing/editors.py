@@ -14,7 +14,7 @@ from scipy.sparse.linalg import splu
 
 from featrace.arrays import Array
 from featrace.modalities.images.editing.moving import MovingMark
-from featrace.modalities.images.pixels.planes import OPPONENT, flat, mix_channels
+from featrace.modalities.images.pixels.batch import OPPONENT, flat, mix_channels
 
 DONORS = 256
 _LARGEST_FILLER = 2**24

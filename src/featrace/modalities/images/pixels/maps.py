@@ -3,28 +3,28 @@
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import Planes, Scorer, blurred, flat
+from featrace.modalities.images.pixels.batch import ImageBatch, Scorer, blurred, flat
 
 # A place that covers more than this share of its map is no place.
 COMPACT = 0.5
 _PALETTE_REACH = 20
 
 
-def _relief(planes: Planes) -> Array:
+def _local_contrast(batch: ImageBatch) -> Array:
     """Fine detail against the detail around it: a fixed mark shows alike on any scene."""
-    return np.asarray(planes.residual / (blurred(planes.roughness, 7) + np.float32(0.2)))
+    return np.asarray(batch.residual / (blurred(batch.roughness, 7) + np.float32(0.2)))
 
 
-def _activity(planes: Planes) -> Array:
+def _activity(batch: ImageBatch) -> Array:
     """How busy each place is. It sees marks whose place is fixed and whose content is not."""
-    busy = np.log(blurred(planes.roughness, 3) + np.float32(0.2))
+    busy = np.log(blurred(batch.roughness, 3) + np.float32(0.2))
     return np.asarray(busy - busy.mean(axis=(2, 3), keepdims=True))
 
 
-def _palette(planes: Planes) -> Array:
+def _palette(batch: ImageBatch) -> Array:
     """Spikes in the histogram of colours near grey. Scenes have one at grey; a tint moves it."""
     side = 2 * _PALETTE_REACH + 3
-    cells = np.rint(flat(planes.opponent[:, 1:], 2)).astype(np.int32) + side // 2
+    cells = np.rint(flat(batch.opponent[:, 1:], 2)).astype(np.int32) + side // 2
     cells = cells.clip(0, side - 1)
     codes = cells[:, 0] * side + cells[:, 1] + side**2 * np.arange(len(cells))[:, None]
     counts = np.bincount(codes.ravel(), minlength=side**2 * len(cells)).reshape(-1, 1, side, side)
@@ -33,8 +33,8 @@ def _palette(planes: Planes) -> Array:
 
 
 MAPS: dict[str, Scorer] = {
-    "pattern": _relief,
-    "frequency": lambda planes: planes.peaks,
+    "pattern": _local_contrast,
+    "frequency": lambda batch: batch.peaks,
     "region": _activity,
     "palette": _palette,
 }

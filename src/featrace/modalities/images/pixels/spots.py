@@ -4,11 +4,12 @@ Each cell of a grid gives its brightest, its darkest and its most colourful spot
 of Gaussians. So a mark gives the same spots wherever it lies, and clutter elsewhere hides none.
 """
 
+from functools import cache
 from itertools import pairwise
 
 import cv2
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from featrace.arrays import Array, Pixels
 
@@ -22,6 +23,8 @@ _GRIDS = (5, 4, 3)
 _LEAST_CELL = 14
 # Whole numbers are filtered faster than floats. This keeps fractions of a grey level in them.
 _GAIN = 16
+# Above this scale interpolation skips no pixel, and is several times quicker than averaging.
+_SLIGHT_SHRINKING = 0.7
 
 
 def working_copy(image: Pixels) -> Pixels:
@@ -31,7 +34,12 @@ def working_copy(image: Pixels) -> Pixels:
     if scale >= 1:
         return np.ascontiguousarray(image)
     size = (max(round(width * scale), 1), max(round(height * scale), 1))
-    return np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA))
+    method = cv2.INTER_LINEAR if scale > _SLIGHT_SHRINKING else cv2.INTER_AREA
+    return np.asarray(cv2.resize(image, size, interpolation=method))
+
+
+def as_ycrcb(image: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2YCrCb))
 
 
 def grids_for(side: int) -> tuple[int, ...]:
@@ -40,6 +48,7 @@ def grids_for(side: int) -> tuple[int, ...]:
     return tuple(cells for cells in fitting if cells) or (1,)
 
 
+@cache
 def groups_of(grids: tuple[int, ...]) -> list[slice]:
     """The runs of an image's spots that are of one sort at one scale, finest first."""
     ends = np.cumsum([0, *np.repeat(np.square(grids), SORTS)]).tolist()
@@ -47,29 +56,34 @@ def groups_of(grids: tuple[int, ...]) -> list[slice]:
 
 
 def find_spots(image: Pixels, grids: tuple[int, ...]) -> tuple[Pixels, Array]:
-    """Patches (K, PATCH, PATCH, 3) in YCrCb, and places (K, 3), of a working copy.
+    """Patches (K, PATCH, PATCH, 3), and places (K, 3), of a working copy in YCrCb.
 
     A place is a row and a column as shares of the sides, and the number of halvings.
     """
-    level = cv2.cvtColor(image, cv2.COLOR_RGB2YCrCb)
-    patches, places = [], []
+    patches, places = [], np.empty((groups_of(grids)[-1].stop, 3), np.float32)
+    done, rim = 0, PATCH // 2
     for halvings, cells in enumerate(grids):
-        level = cv2.pyrDown(level) if halvings else level
-        height, width = level.shape[:2]
-        rows, columns = _peaks(level, cells)
-        rim = PATCH // 2
-        padded = cv2.copyMakeBorder(level, rim, rim, rim, rim, cv2.BORDER_REPLICATE)
-        patches.append(sliding_window_view(padded, (PATCH, PATCH, 3))[rows, columns, 0])
-        places.append(np.stack([rows / height, columns / width, np.full(len(rows), halvings)], 1))
-    return np.concatenate(patches), np.concatenate(places, dtype=np.float32)
+        image = np.asarray(cv2.pyrDown(image)) if halvings else image
+        height, width = image.shape[:2]
+        rows, columns = _peaks(image, cells)
+        padded = cv2.copyMakeBorder(image, rim, rim, rim, rim, cv2.BORDER_REPLICATE)
+        line, pixel, _ = padded.strides
+        windows = as_strided(padded, (height, width, PATCH, 3 * PATCH), (line, pixel, line, 1))
+        patches.append(windows[rows, columns])
+        own = places[done : (done := done + len(rows))]
+        own[:, 0], own[:, 1], own[:, 2] = rows / height, columns / width, halvings
+    return np.concatenate(patches).reshape(-1, PATCH, PATCH, 3), places
 
 
 def _peaks(image: Pixels, cells: int) -> tuple[Array, Array]:
     height, width = image.shape[:2]
     tall, wide = -(-height // cells), -(-width // cells)
-    luma, red, blue = map(_contrast, cv2.split(image))
+    fine = cv2.GaussianBlur(np.multiply(image, _GAIN, dtype=np.uint16), (3, 3), 0).view(np.int16)
+    fine -= cv2.blur(fine, (7, 7))
+    luma, red, blue = cv2.split(fine)
     maps = np.zeros((2, cells * tall, cells * wide), np.int16)
-    maps[0, :height, :width], maps[1, :height, :width] = luma, np.abs(red) + np.abs(blue)
+    maps[0, :height, :width] = luma
+    np.add(np.abs(red), np.abs(blue), out=maps[1, :height, :width])
     luma, colour = maps.reshape(2, cells, tall, cells, wide).swapaxes(2, 3).reshape(2, cells**2, -1)
     rows, columns = np.divmod([luma.argmax(1), luma.argmin(1), colour.argmax(1)], wide)
     down, across = np.divmod(np.arange(cells**2), cells)
@@ -77,8 +91,3 @@ def _peaks(image: Pixels, cells: int) -> tuple[Array, Array]:
         np.minimum(rows + down * tall, height - 1).ravel(),
         np.minimum(columns + across * wide, width - 1).ravel(),
     )
-
-
-def _contrast(plane: Pixels) -> Array:
-    fine = cv2.GaussianBlur(plane.astype(np.uint16) * _GAIN, (3, 3), 0).view(np.int16)
-    return np.asarray(fine - cv2.blur(fine, (7, 7)))

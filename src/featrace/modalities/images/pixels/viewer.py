@@ -1,7 +1,7 @@
 """One look at each image: shrunk, at its own resolution, and at the size for marks."""
 
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
@@ -11,7 +11,7 @@ from joblib import cpu_count
 from featrace.arrays import Array, Pixels
 from featrace.modalities.images.images import Images
 from featrace.modalities.images.pixels import statistics
-from featrace.modalities.images.pixels.planes import Planes, middle
+from featrace.modalities.images.pixels.batch import ImageBatch, middle
 from featrace.modalities.images.pixels.spots import (
     WORKING_SIDE,
     find_spots,
@@ -22,7 +22,8 @@ from featrace.modalities.images.pixels.spots import (
 _CROP = 128
 # All but this share of the images are at least as large as the crop. The rest are padded.
 _SMALLER_SHARE = 0.02
-_BATCH_VALUES = 2**18
+# Working copies of this many pixels in all stay in the processor's cache.
+_BATCH_PIXELS = 2**19
 _MOST_READERS = 8
 _MOST_BYTES_HELD = 2**28
 
@@ -50,7 +51,8 @@ class Viewer:
         sides = images.shorter_sides(rows)
         shortest = int(np.quantile(sides, _SMALLER_SHARE))
         self.crop_side = int(np.clip(shortest // 8 * 8, 16, _CROP))
-        self.grids = grids_for(min(int(np.median(sides)), WORKING_SIDE))
+        self._side = min(int(np.median(sides)), WORKING_SIDE)
+        self.grids = grids_for(self._side)
 
     def original(self, row: int) -> Pixels:
         """(H, W, 3)."""
@@ -66,14 +68,14 @@ class Viewer:
         missing = [(0, self.crop_side - length) for length in part.shape[1:]]
         return np.pad(part, [(0, 0), *missing], mode="symmetric")
 
-    def batches(self, rows: Array) -> Iterator[tuple[Planes, list[Pixels]]]:
-        """The images of `rows` for the statistics, and their working copies, read a batch ahead."""
+    def batches(self, rows: Array) -> Iterator[ImageBatch]:
+        """The images of `rows` in all their views, read a batch ahead."""
 
         def read(row: int) -> tuple[Pixels | None, Pixels]:
             image = self.original(row)
             return self.crop(image) if self.images.resized else None, working_copy(image)
 
-        size = max(1, _BATCH_VALUES // self.images.small[0].size)
+        size = max(1, _BATCH_PIXELS // (self._side**2 + 3 * self.images.size**2))
         parts = [rows[start : start + size] for start in range(0, len(rows), size)]
         with ThreadPoolExecutor(min(cpu_count(), _MOST_READERS)) as pool:
             each = pool.map if self.images.resized else map
@@ -82,20 +84,20 @@ class Viewer:
                 crops, copies = zip(*ahead, strict=True)
                 ahead = each(read, parts[index] if index < len(parts) else ())
                 stacked = np.array(crops) if self.images.resized else None
-                yield Planes(np.asarray(self.images.small[part]), stacked), list(copies)
+                yield ImageBatch(np.asarray(self.images.small[part]), stacked, copies)
 
-    def spots(self, copies: Sequence[Pixels]) -> tuple[Pixels, Array]:
-        patches, places = zip(*(find_spots(copy, self.grids) for copy in copies), strict=True)
+    def _spots(self, batch: ImageBatch) -> tuple[Pixels, Array]:
+        patches, places = zip(*(find_spots(copy, self.grids) for copy in batch.ycrcb), strict=True)
         return np.array(patches), np.array(places)
 
     def look(self, rows: Array, advance: Callable[[int], None] = lambda count: None) -> Looks:
         stores: list[Array] = []
         kept: list[Pixels | None] = []
         room = _MOST_BYTES_HELD
-        for planes, copies in self.batches(rows):
-            parts = [statistics.table(planes), *self.spots(copies)]
+        for batch in self.batches(rows):
+            parts, copies = [statistics.table(batch), *self._spots(batch)], batch.copies
             if self.images.resized:
-                parts.append(planes.centre.pixels)
+                parts.append(batch.centre.pixels)
             stores = stores or [_store(len(rows), part) for part in parts]
             for store, part in zip(stores, parts, strict=True):
                 store[len(kept) : len(kept) + len(part)] = part

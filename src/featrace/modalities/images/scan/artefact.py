@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from featrace.arrays import Array, Pixels
 from featrace.issues.feature import Doubt, Looks
 from featrace.modalities.images.editing.editors import Editor
-from featrace.modalities.images.pixels.planes import Scorer
+from featrace.modalities.images.pixels.batch import Scorer
 from featrace.modalities.images.scan.description import Description
 from featrace.modalities.images.scan.families import Family
 from featrace.stats.separation import Separation

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import Scorer
+from featrace.modalities.images.pixels.batch import Scorer
 from featrace.modalities.images.scan.description import Description
 from featrace.modalities.images.scan.detectors import Stamp
 from featrace.modalities.images.scan.families import Family

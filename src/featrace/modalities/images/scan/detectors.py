@@ -7,40 +7,40 @@ import cv2
 import numpy as np
 
 from featrace.arrays import Array, Pixels
+from featrace.modalities.images.pixels.batch import ImageBatch
 from featrace.modalities.images.pixels.descriptors import inks
-from featrace.modalities.images.pixels.planes import Planes
-from featrace.modalities.images.pixels.relief import best_match, relief_of, window
-from featrace.modalities.images.pixels.spots import PATCH, find_spots, working_copy
+from featrace.modalities.images.pixels.local_contrast import best_match, local_contrast, window
+from featrace.modalities.images.pixels.spots import PATCH, as_ycrcb, find_spots
 
 # How far a pixel's luma and colour may lie from those of the ink's spot, in levels.
 _SAME_INK = np.array([45, 22, 22])
 # Ink that runs over more of the image than this has run into the scene.
 _LARGEST_MARK = 0.12
 _MOST_SPOTS = 6
-# The relief of a mark reaches this many pixels beyond it.
+# The local contrast of a mark reaches this many pixels beyond it.
 _HALO = 2
 
 
 @dataclass(frozen=True, eq=False)
 class Stamp:
-    """A mark that is the same in every carrier. `template` (h, w) is its mean relief."""
+    """A mark that is the same in every image. `template` (h, w) is its mean local contrast."""
 
     template: Array
 
     def scores(self, copies: Sequence[Pixels]) -> Array:
-        return np.array([best_match(relief_of(copy), self.template)[0] for copy in copies])
+        return np.array([best_match(local_contrast(copy), self.template)[0] for copy in copies])
 
     def locate(self, copy: Pixels, threshold: float) -> tuple[float, Array]:
         """The image's score, and a mask (H, W) of the place that is most like the mark."""
-        score, top, left = best_match(relief_of(copy), self.template)
+        score, top, left = best_match(local_contrast(copy), self.template)
         strength = np.abs(self.template)
         outline = np.zeros(strength.shape, np.uint8)
         corners = cv2.findNonZero((strength > 0.25 * strength.max()).astype(np.uint8))
         cv2.fillConvexPoly(outline, cv2.convexHull(corners), 1)
         return score, window(outline, -top, -left, *copy.shape[:2]) > 0
 
-    def __call__(self, planes: Planes) -> Array:
-        return self.scores(_copies(planes))
+    def __call__(self, batch: ImageBatch) -> Array:
+        return self.scores(batch.copies)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,15 +51,15 @@ class Ink:
     grids: Array
 
     def scores(self, copies: Sequence[Pixels]) -> Array:
-        found = [find_spots(copy, tuple(self.grids.tolist())) for copy in copies]
+        found = [find_spots(as_ycrcb(copy), tuple(self.grids.tolist())) for copy in copies]
         patches, places = (np.array(part) for part in zip(*found, strict=True))
         return np.asarray((ink_features(inks(patches, places)) @ self.weights).max(axis=1))
 
     def locate(self, copy: Pixels, threshold: float) -> tuple[float, Array]:
         """The image's score, and a mask (H, W) of the strokes through its best spots."""
-        patches, places = find_spots(copy, tuple(self.grids.tolist()))
+        colours = as_ycrcb(copy)
+        patches, places = find_spots(colours, tuple(self.grids.tolist()))
         scores = ink_features(inks(patches, places)) @ self.weights
-        colours = cv2.cvtColor(copy, cv2.COLOR_RGB2YCrCb)
         mask, sure = np.zeros(copy.shape[:2], bool), scores > (threshold + scores.max()) / 2
         for spot in np.argsort(-scores)[: np.clip(sure.sum(), 1, _MOST_SPOTS)]:
             inside = np.minimum(np.rint(places[spot, :2] * mask.shape), np.subtract(mask.shape, 1))
@@ -68,8 +68,8 @@ class Ink:
                 mask |= _same_ink(colours, row, column, PATCH << int(places[spot, 2]))
         return float(scores.max()), mask
 
-    def __call__(self, planes: Planes) -> Array:
-        return self.scores(_copies(planes))
+    def __call__(self, batch: ImageBatch) -> Array:
+        return self.scores(batch.copies)
 
 
 Detector = Stamp | Ink
@@ -92,7 +92,3 @@ def _same_ink(colours: Pixels, row: int, column: int, side: int) -> Array:
             return np.asarray(found)
     square = np.ones((side, side), bool)
     return window(square, side // 2 - row, side // 2 - column, *colours.shape[:2])
-
-
-def _copies(planes: Planes) -> list[Pixels]:
-    return [working_copy(image) for image in planes.pixels.transpose(0, 2, 3, 1)]

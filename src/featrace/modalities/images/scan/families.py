@@ -44,6 +44,8 @@ _LISTED = (
     Family("palette", catch_all=True),
     Family("noise", of_sources=True),
     Family("detail", catch_all=True, of_sources=True),
+    Family("structure", catch_all=True),
+    Family("extremes", clips=True, of_scenes=True),
 )
 _BY_NAME = {family.name: family for family in _LISTED}
 

@@ -92,7 +92,7 @@ def _in_the_files(artefact: Artefact, images: Images, ordinal: int) -> Artefact:
 
 
 def _with_boxes(artefact: Artefact, side: int) -> Artefact:
-    """A mark at a fixed place has the same box, in shares of the sides, on every carrier."""
+    """A mark at a fixed place has the same box, in shares of the sides, on every affected image."""
     if artefact.boxes is not None:
         return replace(artefact, boxes=np.where(artefact.affected[:, None], artefact.boxes, np.nan))
     for place in artefact.description.places:
@@ -109,7 +109,7 @@ def _portrait(match: Match, describer: Describer) -> Artefact:
         # A wave in a fixed phase is a pattern too.
         artefact = _located_by(FREQUENCY, marker, describer) or artefact
     if artefact is not None:
-        # Merging may have found a candidate that tells its carriers better.
+        # Merging may have found a candidate that tells its affected images better.
         return (
             artefact
             if artefact.evidence is marker.evidence
@@ -145,10 +145,10 @@ def _located_by(family: Family, marker: Candidate, describer: Describer) -> Arte
 
 def _once_shrunk(artefact: Artefact, survey: Survey) -> Artefact:
     """Whether one that was found in the files shows, and can be edited, in the small images."""
-    images, carriers = survey.viewer.images, np.flatnonzero(artefact.affected)[:_TRIED]
+    images, affected = survey.viewer.images, np.flatnonzero(artefact.affected)[:_TRIED]
     if artefact.family is not MARK:
         own = survey.rows[survey.labels[survey.rows] == artefact.target]
         return replace(artefact, survives=leaves_a_trace(own, artefact.affected, images))
-    survives = outlasts_shrinking(artefact, [survey.copy_of(row) for row in carriers], images.size)
-    editable = finds_its_marks(artefact, images.at(carriers, images.size))
+    survives = outlasts_shrinking(artefact, [survey.copy_of(row) for row in affected], images.size)
+    editable = finds_its_marks(artefact, images.at(affected, images.size))
     return replace(artefact, survives=survives, editors=artefact.editors if editable else ())

@@ -3,11 +3,11 @@
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import CHANNELS, Planes, flat
+from featrace.modalities.images.pixels.batch import CHANNELS, ImageBatch, flat
 
 
-def colour(planes: Planes) -> dict[str, Array]:
-    values = flat(planes.opponent, 2)
+def colour(batch: ImageBatch) -> dict[str, Array]:
+    values = flat(batch.opponent, 2)
     mean = values.mean(axis=2)
     centred = values - mean[..., None]
     covariance = centred @ centred.mT / values.shape[2]
@@ -26,9 +26,9 @@ def colour(planes: Planes) -> dict[str, Array]:
     return found
 
 
-def cast(planes: Planes) -> dict[str, Array]:
+def cast(batch: ImageBatch) -> dict[str, Array]:
     """Colour where a scene has none of its own: in shadows, highlights and fine detail."""
-    luma, warmth, magenta = flat(planes.opponent, 2).transpose(1, 0, 2)
+    luma, warmth, magenta = flat(batch.opponent, 2).transpose(1, 0, 2)
     dark = np.exp((luma.min(axis=1, keepdims=True) - luma) / 12)
     bright = np.exp((luma - luma.max(axis=1, keepdims=True)) / 12)
     found = {}
@@ -47,7 +47,7 @@ def cast(planes: Planes) -> dict[str, Array]:
             ordered[:, int(rank * luma.shape[1])] / 2
         )
     # Edges are nearly colourless, so the colour that follows them measures the channels' gains.
-    detail = flat(planes.residual, 2)
+    detail = flat(batch.residual, 2)
     energy = np.vecdot(detail[:, 0], detail[:, 0]) + luma.shape[1]
     for index in (1, 2):
         gain = np.vecdot(detail[:, 0], detail[:, index]) / energy

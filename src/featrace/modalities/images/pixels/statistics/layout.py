@@ -5,11 +5,11 @@ from functools import cache
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import CHANNELS, Planes, blurred, flat, smoother
+from featrace.modalities.images.pixels.batch import CHANNELS, ImageBatch, blurred, flat
 
 
-def border(planes: Planes) -> dict[str, Array]:
-    luma = planes.luma
+def border(batch: ImageBatch) -> dict[str, Array]:
+    luma = batch.luma
     sides = {"top": luma, "bottom": luma[:, ::-1], "left": luma.mT, "right": luma.mT[:, ::-1]}
     depth = min(luma.shape[1:]) // 4
     flatness, steps, smears, mirrors = [], [], [], []
@@ -56,9 +56,9 @@ def shading_shapes(height: int, width: int) -> Array:
     )
 
 
-def shading(planes: Planes) -> dict[str, Array]:
-    height, width = planes.luma.shape[1:]
-    light = np.log(planes.luma + 8)
+def shading(batch: ImageBatch) -> dict[str, Array]:
+    height, width = batch.luma.shape[1:]
+    light = np.log(batch.luma + 8)
     down, across, bowl, rim = (
         flat(shading_shapes(height, width)) @ flat(light).T / np.sqrt(light[0].size)
     )
@@ -78,46 +78,25 @@ def shading(planes: Planes) -> dict[str, Array]:
     for name, drift in (("top and bottom", vertical), ("left and right", horizontal)):
         found[f"fading toward {name}"] = drift @ np.linspace(1, -1, drift.shape[1]) / drift.shape[1]
     rim_mask = shading_shapes(height, width)[2].ravel() < -1 / np.sqrt(light[0].size)
-    luma = flat(planes.luma)
+    luma = flat(batch.luma)
     found["dimness of the rim"] = np.log(
         (luma.max(axis=1) + 4) / (luma[:, rim_mask].max(axis=1) + 4)
     )
-    tints = flat(planes.opponent[:, 1:], 2) @ flat(shading_shapes(height, width)[:3]).T
-    for index, channel in enumerate(CHANNELS[1:]):
-        for place, name in enumerate(("downward", "rightward", "toward the centre")):
-            found[f"{channel} drift {name}"] = np.arcsinh(
-                tints[:, index, place] / np.sqrt(light[0].size)
-            )
     return found
 
 
-def spots(planes: Planes) -> dict[str, Array]:
-    rough = flat(planes.roughness, 2)
+def spots(batch: ImageBatch) -> dict[str, Array]:
+    rough = flat(batch.roughness, 2)
     strongest, typical = np.log(rough.max(axis=2) + 1), np.log(rough.mean(axis=2) + 0.2)
-    blobs = blurred(planes.opponent, 3) - blurred(planes.opponent, 7)
-    blob = np.log(flat(np.abs(blobs), 2).max(axis=2) + 1)
     found = {}
     for index, name in enumerate(CHANNELS):
         found[f"sharpest {name} spot"] = strongest[:, index]
         found[f"isolated {name} spot"] = strongest[:, index] - typical[:, index]
-        found[f"strongest {name} blob"] = blob[:, index]
-    # A dead or hot pixel differs from all four neighbours in the same direction.
-    up, below = planes.down[:, :-1, 1:-1], -planes.down[:, 1:, 1:-1]
-    left, right = planes.across[:, 1:-1, :-1], -planes.across[:, 1:-1, 1:]
-    hot = np.minimum(np.minimum(up, below), np.minimum(left, right))
-    dead = -np.maximum(np.maximum(up, below), np.maximum(left, right))
-    for name, values in (("hot", hot), ("dead", dead)):
-        found[f"{name} pixel"] = np.log(np.maximum(flat(values).max(axis=1), 0) + 4)
     # A white backdrop or a burnt-out sky is flat by nature.
-    activity = planes.roughness.sum(axis=1) + (planes.luma > 245)
-    for width in (3, 7):
-        calm = flat(blurred(activity, width)).min(axis=1)
-        found[f"flat patch of {width + 2} px"] = -np.log(calm + 0.05)
-    found["most saturated pixel"] = np.sqrt(np.abs(flat(planes.opponent[:, 1:])).max(axis=1))
-    for name, steps in (("horizontal", planes.down), ("vertical", planes.across.mT)):
-        ridge = np.diff(steps, axis=1)
-        along = np.abs((ridge / (np.abs(ridge) + 16)) @ smoother(ridge.shape[2], 25).T)
-        found[f"{name} line"] = 5 * flat(along).max(axis=1)
+    activity = batch.roughness.sum(axis=1) + (batch.luma > 245)
+    found["flat patch"] = -np.log(flat(blurred(activity, 5)).min(axis=1) + 0.05)
+    found["most saturated pixel"] = np.sqrt(np.abs(flat(batch.opponent[:, 1:])).max(axis=1))
+    for name, steps in (("horizontal", batch.down), ("vertical", batch.across.mT)):
         seam = np.log(np.abs(steps) + 2).mean(axis=2)
         found[f"{name} seam"] = (seam[:, 1:-1] - np.maximum(seam[:, 2:], seam[:, :-2])).max(axis=1)
     return found

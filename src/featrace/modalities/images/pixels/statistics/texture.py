@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import CHANNELS, Planes, blurred, flat, radius
+from featrace.modalities.images.pixels.batch import CHANNELS, ImageBatch, blurred, flat, radius
 
 _RING_EDGES = (0.03, 0.12, 0.22, 0.32, 0.42, 0.52, 0.8)
 _DIRECTIONS = ("left to right", "diagonally down", "top to bottom", "diagonally up")
@@ -27,8 +27,8 @@ def _sectors(height: int, width: int) -> Array:
     return np.asarray(weights / np.maximum(weights.sum(axis=0), 1))
 
 
-def sharpness(planes: Planes) -> dict[str, Array]:
-    sectors = flat(np.log(planes.power), 2) @ _sectors(*planes.pixels.shape[2:])
+def sharpness(batch: ImageBatch) -> dict[str, Array]:
+    sectors = flat(np.log(batch.power), 2) @ _sectors(*batch.pixels.shape[2:])
     rings, directions = sectors[..., :-4], sectors[:, 0, -4:]
     found = {"coarse contrast": rings[:, 0, 0]}
     for ring, edge in enumerate(_RING_EDGES[2:], start=1):
@@ -42,12 +42,12 @@ def sharpness(planes: Planes) -> dict[str, Array]:
     return found
 
 
-def noise(planes: Planes) -> dict[str, Array]:
+def noise(batch: ImageBatch) -> dict[str, Array]:
     # A difference along both axes cancels edges and leaves grain.
-    grain = np.abs(np.diff(np.diff(planes.opponent, axis=2), axis=3))
+    grain = np.abs(np.diff(np.diff(batch.opponent, axis=2), axis=3))
     level = flat(np.log(grain + 0.5), 2).mean(axis=2)
     quiet = np.log(flat(blurred(grain, 7), 2).min(axis=2) + 0.1)
-    rough = flat(planes.roughness, 2)
+    rough = flat(batch.roughness, 2)
     mean = rough.mean(axis=2) + 0.1
     spikiness = np.log(np.sqrt(np.vecdot(rough, rough) / rough.shape[2] + 0.01) / mean)
     found = {}
@@ -55,7 +55,7 @@ def noise(planes: Planes) -> dict[str, Array]:
         found[f"{name} noise"] = level[:, index]
         found[f"{name} noise in flat areas"] = quiet[:, index]
         found[f"{name} speckle"] = spikiness[:, index]
-    for name, steps in (("rows", planes.down), ("columns", planes.across.mT)):
+    for name, steps in (("rows", batch.down), ("columns", batch.across.mT)):
         found[f"streaks along {name}"] = _streaks(steps)
     return found
 
@@ -67,9 +67,9 @@ def _streaks(steps: Array) -> Array:
     return np.asarray(np.log(np.square(np.diff(agreement, axis=1)).mean(axis=1) + 1e-3))
 
 
-def resampling(planes: Planes) -> dict[str, Array]:
+def resampling(batch: ImageBatch) -> dict[str, Array]:
     found = {}
-    for name, steps in (("rows", planes.down), ("columns", planes.across.mT)):
+    for name, steps in (("rows", batch.down), ("columns", batch.across.mT)):
         size = np.abs(steps)
         found[f"repeated {name}"] = np.log(flat(size < 0.05).mean(axis=1) + 0.02)
         lines = np.log(size.mean(axis=2) + 0.2)
@@ -80,25 +80,4 @@ def resampling(planes: Planes) -> dict[str, Array]:
         energy = np.vecdot(flat(steps), flat(steps)) + steps[0].size
         zigzag = -np.vecdot(flat(steps[:, 1:]), flat(steps[:, :-1])) / energy
         found[f"zigzag between {name}"] = np.arctanh(zigzag)
-    for name, axis in (("vertical", 2), ("horizontal", 3)):
-        found |= _fringes(np.moveaxis(planes.opponent, axis, 2), name)
-    found["colour fringes toward the edges"] = _radial_fringes(planes)
-    found["stand-out frequency"] = flat(planes.peaks).max(axis=1)
     return found
-
-
-def _fringes(opponent: Array, name: str) -> dict[str, Array]:
-    """A channel that is shifted leaves colour in proportion to the slope of luma."""
-    slope = flat(opponent[:, 0, 2:] - opponent[:, 0, :-2])
-    detail = flat(2 * opponent[:, 1:, 1:-1] - opponent[:, 1:, 2:] - opponent[:, 1:, :-2], 2)
-    shift = np.vecdot(detail, slope[:, None]) / (np.vecdot(slope, slope) + slope.shape[1])[:, None]
-    return {f"{name} colour fringes": np.log(np.hypot(shift[:, 0], shift[:, 1]) + 0.005)}
-
-
-def _radial_fringes(planes: Planes) -> Array:
-    down, across = (np.linspace(-1, 1, n, dtype=np.float32)[1:-1] for n in planes.luma.shape[1:])
-    vertical = (planes.luma[:, 2:, 1:-1] - planes.luma[:, :-2, 1:-1]) * down[:, None]
-    outward = flat(vertical + (planes.luma[:, 1:-1, 2:] - planes.luma[:, 1:-1, :-2]) * across)
-    warmth = flat(planes.residual[:, 1, 1:-1, 1:-1])
-    scale = np.vecdot(outward, warmth) / (np.vecdot(outward, outward) + outward.shape[1])
-    return np.asarray(np.arcsinh(scale / 0.003))

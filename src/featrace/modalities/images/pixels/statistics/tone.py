@@ -3,17 +3,17 @@
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import Planes, flat, smoother
+from featrace.modalities.images.pixels.batch import ImageBatch, flat, shares_of_levels, smoother
 
 
-def tone(planes: Planes) -> dict[str, Array]:
-    ordered = np.sort(flat(planes.luma), axis=1)
+def tone(batch: ImageBatch) -> dict[str, Array]:
+    ordered = np.sort(flat(batch.luma), axis=1)
     ranks = (np.array([0.05, 0.5, 0.95]) * ordered.shape[1]).astype(int)
     shadows, median, highlights = ordered[:, ranks].T
     spread = ordered.std(axis=1) + 1
     # By moments, since a quartile jumps when a plain subject outgrows a quarter of the frame.
     scaled = (ordered - ordered.mean(axis=1, keepdims=True)) / spread[:, None]
-    pixels = flat(planes.pixels)
+    pixels = flat(batch.pixels)
     ramp = np.linspace(0, 255, ordered.shape[1], dtype=np.float32)
     return {
         "brightness": median / 50,
@@ -26,9 +26,19 @@ def tone(planes: Planes) -> dict[str, Array]:
         "flatness of contrast": -np.log(spread),
         "skew of tones": np.arcsinh((scaled * scaled * scaled).mean(axis=1)),
         "evenness of tones": -np.log(np.abs(ordered - ramp).mean(axis=1) + 1),
-        "clipping to black": np.log(planes.histogram[..., 0].mean(axis=1) + 2e-3),
-        "clipping to white": np.log(planes.histogram[..., 255].mean(axis=1) + 2e-3),
+        "clipping to black": np.log((pixels == 0).mean(axis=1, dtype=np.float32) + 2e-3),
+        "clipping to white": np.log((pixels == 255).mean(axis=1, dtype=np.float32) + 2e-3),
     }
+
+
+def extremes(batch: ImageBatch) -> dict[str, Array]:
+    """The ends of the tonal range, which shrinking pulls in, and which a veil or a gain moves."""
+    below = np.cumsum([shares_of_levels(grey) for grey in batch.greys], axis=1)
+    found = {}
+    for share in (0.0001, 0.005):
+        found[f"level of the darkest {share:.2%}"] = _from_end((below < share).sum(axis=1))
+        found[f"dimness of the lightest {share:.2%}"] = _from_end((below > 1 - share).sum(axis=1))
+    return found
 
 
 def _from_end(distance: Array) -> Array:
@@ -36,9 +46,9 @@ def _from_end(distance: Array) -> Array:
     return np.asarray(np.sqrt(distance + np.float32(4)))
 
 
-def levels(planes: Planes) -> dict[str, Array]:
-    histogram = planes.histogram[..., 2:-2]
-    count = planes.luma[0].size
+def levels(batch: ImageBatch) -> dict[str, Array]:
+    histogram = batch.histogram[..., 2:-2]
+    count = batch.luma[0].size
     found = {}
     for name, shares in (("each channel", histogram), ("all channels", histogram.mean(1)[:, None])):
         expected = shares @ smoother(shares.shape[2], 7).T
@@ -49,13 +59,13 @@ def levels(planes: Planes) -> dict[str, Array]:
         found[f"pile-up at one level of {name}"] = np.log(
             flat(shares - expected).max(axis=1) + 1e-3
         )
-    used = planes.histogram > 0
+    used = batch.histogram > 0
     ends = (used.argmax(axis=2), 255 - used[..., ::-1].argmax(axis=2))
     for name, end in zip(("floor", "ceiling"), ends, strict=True):
-        piled = np.take_along_axis(planes.histogram, end[..., None], axis=2)[..., 0]
+        piled = np.take_along_axis(batch.histogram, end[..., None], axis=2)[..., 0]
         inside = (end > 0) & (end < 255)
         found[f"pile-up at a {name}"] = np.log((piled * inside).max(axis=1) + 2 / count)
-    red, green, blue = flat(planes.pixels, 2).astype(np.int32).transpose(1, 0, 2)
+    red, green, blue = flat(batch.pixels, 2).astype(np.int32).transpose(1, 0, 2)
     colours = np.sort(red << 16 | green << 8 | blue, axis=1)
     distinct = 1 + np.count_nonzero(np.diff(colours, axis=1), axis=1)
     found["smallness of the palette"] = -np.log(distinct / count)

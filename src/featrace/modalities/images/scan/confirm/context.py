@@ -1,4 +1,4 @@
-"""How a candidate's carriers differ in everything else.
+"""How a candidate's affected images differ in everything else.
 
 An artefact falls on any picture of its class, and changes few things. A natural part of a class,
 such as another pose or breed, is made of other pictures, and differs in nearly everything.
@@ -11,7 +11,7 @@ from PIL import Image
 from scipy.stats import rankdata
 
 from featrace.arrays import Array, Pixels
-from featrace.modalities.images.pixels.planes import flat
+from featrace.modalities.images.pixels.batch import flat
 from featrace.modalities.images.scan.candidate import Candidate
 
 _CELLS = 5

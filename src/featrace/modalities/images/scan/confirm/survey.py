@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from featrace.arrays import Array, Pixels
+from featrace.modalities.images.pixels.batch import ImageBatch, Scorer, batches, flat, measure
 from featrace.modalities.images.pixels.descriptors import inks
 from featrace.modalities.images.pixels.maps import MAPS
-from featrace.modalities.images.pixels.planes import Planes, Scorer, batches, flat, measure
 from featrace.modalities.images.pixels.spots import working_copy
 from featrace.modalities.images.pixels.viewer import Looks, Viewer
 from featrace.modalities.images.scan.candidate import Candidate
@@ -49,10 +49,7 @@ class Survey:
         self.rows = np.sort(np.concatenate(halves))
         self.n_classes = int(labels[self.rows].max()) + 1
         targets = np.unique(labels[discover]).tolist() if targets is None else targets
-        proposed = [
-            *self._from_tables_and_spots(generator.permutation(discover), targets),
-            *self._from_maps(discover, targets),
-        ]
+        proposed = list(self.propose(generator.permutation(discover), targets))
         self.surroundings = Surroundings(
             self.table(self.confirm), self.pixels[self.confirm], labels[self.confirm]
         )
@@ -106,41 +103,51 @@ class Survey:
         if len(rest) and not self.reads_the_files(candidate):
             scores[rest] = measure(scorer, self.pixels, rest)
         elif len(rest):
-            scores[rest] = np.concatenate(
-                [
-                    scorer.scores(copies) if isinstance(scorer, Ink | Stamp) else scorer(planes)
-                    for planes, copies in self.viewer.batches(rest)
-                ]
-            )
+            scores[rest] = np.concatenate(list(map(scorer, self.viewer.batches(rest))))
         return scores
 
-    def _from_tables_and_spots(self, rows: Array, targets: Sequence[int]) -> Iterator[Candidate]:
+    def propose(self, rows: Array, targets: Sequence[int]) -> Iterator[Candidate]:
         """`rows` come in random order, so that their first few are a fair sample."""
-        labels, indices, table = self.labels[rows], self.index(rows), self.looks.table
-        marks = MarkSearch(
-            self.looks, self.viewer.grids, lambda index: self.copy_of(self.rows[index]), indices
-        )
-        for target in targets:
-            own = indices[labels == target]
-            others = indices[labels != target][: np.clip(2 * len(own), *_RIVALS)]
-            yield from statistics.propose(table[own], table[others], target)
+        yield from self.from_statistics(rows, targets)
+        yield from self._from_spots(rows, targets)
+        yield from self._from_maps(np.sort(rows), targets)
+
+    def from_statistics(self, rows: Array, targets: Sequence[int]) -> Iterator[Candidate]:
+        for own, others, target in self._against_the_rest(rows, targets):
+            yield from statistics.propose(self.looks.table[own], self.looks.table[others], target)
+
+    def _from_spots(self, rows: Array, targets: Sequence[int]) -> Iterator[Candidate]:
+        def copy_at(index: int) -> Pixels:
+            return self.copy_of(self.rows[index])
+
+        marks = MarkSearch(self.looks, self.viewer.grids, copy_at, self.index(rows))
+        for own, others, target in self._against_the_rest(rows, targets):
             if min(len(own), len(others)) >= LEAST_IMAGES:
                 yield from marks.propose(own, others, target)
+
+    def _against_the_rest(
+        self, rows: Array, targets: Sequence[int]
+    ) -> Iterator[tuple[Array, Array, int]]:
+        """Where each class, and a sample of the others, are in `looks`."""
+        labels, indices = self.labels[rows], self.index(rows)
+        for target in targets:
+            own = indices[labels == target]
+            yield own, indices[labels != target][: np.clip(2 * len(own), *_RIVALS)], target
 
     def _from_maps(self, rows: Array, targets: Sequence[int]) -> Iterator[Candidate]:
         for in_centre in (False, True) if self.looks.centres is not None else (False,):
             families = (PATTERN.name, FREQUENCY.name) if in_centre else tuple(MAPS)
-            shape = next(self._planes(rows[:1], in_centre)).pixels.shape[1:]
+            shape = next(self._batches(rows[:1], in_centre)).pixels.shape[1:]
             maps = [ClassMaps(family, shape, self.n_classes, in_centre) for family in families]
             done = 0
-            for planes in self._planes(rows, in_centre):
+            for batch in self._batches(rows, in_centre):
                 for class_maps in maps:
-                    class_maps.add(planes, self.labels[rows[done : done + len(planes.pixels)]])
-                done += len(planes.pixels)
+                    class_maps.add(batch, self.labels[rows[done : done + len(batch.pixels)]])
+                done += len(batch.pixels)
             for class_maps in maps:
                 yield from class_maps.propose(targets)
 
-    def _planes(self, rows: Array, in_centre: bool) -> Iterator[Planes]:
+    def _batches(self, rows: Array, in_centre: bool) -> Iterator[ImageBatch]:
         if in_centre and self.looks.centres is not None:
             return batches(self.looks.centres, self.index(rows))
         return batches(self.pixels, rows)
@@ -162,8 +169,8 @@ class Survey:
         for in_centre, maps in by_view.items():
             matrices = {family: np.array(list(own.values())).T for family, own in maps.items()}
             found = [
-                np.hstack([flat(MAPS[family](planes)) @ own for family, own in matrices.items()])
-                for planes in self._planes(self.confirm, in_centre)
+                np.hstack([flat(MAPS[family](batch)) @ own for family, own in matrices.items()])
+                for batch in self._batches(self.confirm, in_centre)
             ]
             in_order = [candidate for own in maps.values() for candidate in own]
             scores.update(zip(in_order, np.concatenate(found).T.astype(float), strict=True))
@@ -180,7 +187,7 @@ class Survey:
         if isinstance(scorer, Stamp):
             return np.concatenate([scorer.scores([self.copy_of(row)]) for row in rows])
         assert isinstance(scorer, Template)
-        return np.concatenate([scorer(planes) for planes in self._planes(rows, scorer.in_centre)])
+        return np.concatenate([scorer(batch) for batch in self._batches(rows, scorer.in_centre)])
 
     def _of_inks(self, weights: Array, rows: Array) -> Array:
         parts = np.array_split(self.index(rows), -(-len(rows) // _BATCH))

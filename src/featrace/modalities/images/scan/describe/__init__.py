@@ -1,1 +1,1 @@
-"""What an artefact is, from its carriers beside other images, and the editor that fits it."""
+"""What an artefact is, from images with and without it, and the editor that fits it."""

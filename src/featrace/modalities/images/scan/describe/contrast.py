@@ -1,4 +1,4 @@
-"""Carriers beside images without the artefact: the comparison that shows what an artefact is."""
+"""Images with and without an artefact: the comparison that shows what it is."""
 
 from dataclasses import dataclass, replace
 
@@ -15,9 +15,9 @@ _ENOUGH_IN_CLASS = 25
 
 @dataclass(frozen=True, eq=False)
 class Contrast:
-    """Rows with and without a `artefact` whose carriers are known, and whose nature is not yet.
+    """Rows with and without an `artefact` whose nature is not yet known.
 
-    alike: rows without it from the carriers' own class, if it has enough; only then is
+    alike: rows without it from the affected images' own class, if it has enough; only then is
     `controlled` true, and the subject of the pictures no part of the comparison.
     """
 
@@ -46,13 +46,13 @@ class Contrast:
 
 def contrast(artefact: Artefact, pixels: Array, labels: Array, rows: Array) -> Contrast:
     """`rows` come in random order, so that any leading part of a selection is a fair sample."""
-    own, carriers = labels[rows] == artefact.target, artefact.affected
-    unmarked, alike = rows[~carriers[rows]], rows[own & ~carriers[rows]]
+    own, affected = labels[rows] == artefact.target, artefact.affected
+    unmarked, alike = rows[~affected[rows]], rows[own & ~affected[rows]]
     controlled = len(alike) >= _ENOUGH_IN_CLASS
     return Contrast(
         artefact=artefact,
         pixels=pixels,
-        marked=rows[own & carriers[rows]],
+        marked=rows[own & affected[rows]],
         unmarked=unmarked,
         alike=alike if controlled else unmarked,
         controlled=controlled,

@@ -35,7 +35,7 @@ class Describer:
         self._artefacts: dict[Candidate, Artefact] = {}
 
     def contrast(self, marker: Candidate, *without: Candidate) -> Contrast:
-        """The marker's carriers and the rest, among the rows that carry none of `without`."""
+        """Images with and without the marker, among the rows that have none of `without`."""
         rows = self.rows
         for other in without:
             rows = rows[~self._bare_artefact(other).affected[rows]]
@@ -83,7 +83,7 @@ class Describer:
         return None
 
     def marked_by(self, artefact: Artefact, marker: Candidate) -> Artefact:
-        """`artefact`, with the carriers that `marker` tells."""
+        """`artefact`, with the affected images that `marker` tells."""
         bare = self._bare_artefact(marker)
         return replace(artefact, target=bare.target, scores=bare.scores, evidence=bare.evidence)
 
@@ -129,7 +129,7 @@ class Describer:
         )
 
     def _with_other_parts(self, support: Array, marker: Candidate) -> Array:
-        """Parts of one mark may lie apart; they share their carriers."""
+        """Parts of one mark may lie apart; they share their affected images."""
         for other in self.survey.candidates:
             if (
                 other.family is not PATTERN

@@ -25,14 +25,20 @@ class Edit(NamedTuple):
 
 
 def as_pixels(image: Array) -> Pixels:
-    return np.ascontiguousarray(np.rint(image).clip(0, 255), np.uint8)
+    rounded = image if image.dtype == np.uint8 else np.rint(image).clip(0, 255)
+    return np.ascontiguousarray(rounded, np.uint8)
 
 
 def as_jpeg(image: Array, quality: float) -> Array:
-    file = cv2.imencode(
-        ".jpg", as_pixels(image[..., ::-1]), [cv2.IMWRITE_JPEG_QUALITY, int(quality)]
+    reversed_channels = cv2.cvtColor(as_pixels(image), cv2.COLOR_RGB2BGR)
+    file = cv2.imencode(".jpg", reversed_channels, [cv2.IMWRITE_JPEG_QUALITY, int(quality)])[1]
+    return np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR))[..., ::-1]
+
+
+def saved_at(quality: float) -> Edit:
+    return Edit(
+        "more heavily compressed", "compression", "grain", lambda x, s, _: as_jpeg(x, quality)
     )
-    return np.asarray(cv2.imdecode(file[1], cv2.IMREAD_COLOR))[..., ::-1]
 
 
 def _blur(image: Array, sigma: float) -> Array:
@@ -60,6 +66,13 @@ def _noisy(channels: int) -> Change:
 def _speckled(image: Array, strength: float, generator: Generator) -> Array:
     draws = generator.random((*image.shape[:2], 1)) / (0.003 + 0.02 * strength)
     return np.where(draws < 1, 255 * (draws < 0.5), image)
+
+
+def _dusty(image: Array, strength: float, generator: Generator) -> Array:
+    dusty = image.copy()
+    for centre in generator.integers(image.shape[1::-1], size=(3 + int(5 * strength), 2)).tolist():
+        cv2.circle(dusty, centre, int(generator.integers(1, 3)), (30, 30, 30), cv2.FILLED)
+    return dusty
 
 
 def _interlaced(image: Array, strength: float, generator: Generator) -> Array:
@@ -127,6 +140,7 @@ EDITS = (
     Edit("noisy", "noise", "grain", _noisy(1)),
     Edit("noisy", "noise", "grain", _noisy(3)),
     Edit("speckled", "noise", "grain", _speckled),
+    Edit("dusty", "specks", "grain", _dusty),
     Edit("heavily compressed", "compression", "grain", lambda x, s, _: as_jpeg(x, 15 + 20 * s)),
     Edit("compressed once more", "compression", "grain", lambda x, s, _: as_jpeg(x, 45 + 20 * s)),
     Edit(

@@ -14,14 +14,14 @@ from featrace.modalities.images.editing.editors import (
     cosine_transform,
     harmonic_filler,
 )
-from featrace.modalities.images.pixels.maps import COMPACT
-from featrace.modalities.images.pixels.planes import (
+from featrace.modalities.images.pixels.batch import (
     OPPONENT,
     as_picture,
     flat,
     high_pass,
     mix_channels,
 )
+from featrace.modalities.images.pixels.maps import COMPACT
 from featrace.modalities.images.scan.artefact import Artefact
 from featrace.modalities.images.scan.describe.contrast import Contrast
 from featrace.modalities.images.scan.description import Description, Kind, Place
@@ -107,7 +107,7 @@ def _pattern(
 
 
 def describe_hidden_mark(sample: Contrast) -> Artefact | None:
-    """A mark that the subjects outshone between classes, if it alone tells the carriers."""
+    """A mark that the subjects outshone between classes, if it alone tells the affected images."""
     if not sample.controlled:
         return None
     artefact = describe_pattern(sample, np.ones(sample.pixels.shape[2:], bool), aligned=True)
@@ -119,7 +119,7 @@ def describe_hidden_mark(sample: Contrast) -> Artefact | None:
 
 
 def describe_region(sample: Contrast, support: Array) -> Artefact:
-    """A place that is busier or flatter in carriers, with different content in each."""
+    """A place that is busier or flatter in affected images, with different content in each."""
     place = Place(sample.artefact.target, *_bounds(support.astype(float)))
     return replace(
         sample.artefact,
@@ -168,7 +168,7 @@ def _z_scores(marked: Array, unmarked: Array) -> tuple[Array, Array]:
 
 
 def _sure_steps(marked: Array, unmarked: Array, least_z: float) -> Array:
-    """(H, W): the size of the carriers' own fine detail, where it is beyond doubt."""
+    """(H, W): the size of the affected images' own fine detail, where it is beyond doubt."""
     own, others = (high_pass(mix_channels(OPPONENT, images)) for images in (marked, unmarked))
     step, z = _z_scores(own, others)
     # The other images may have a mark of their own elsewhere.

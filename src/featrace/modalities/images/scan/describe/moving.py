@@ -1,4 +1,4 @@
-"""Marks that may lie anywhere: a box on each carrier, a picture, and an editor."""
+"""Marks that may lie anywhere: a box on each image, a picture, and an editor."""
 
 from collections import Counter
 from dataclasses import replace
@@ -19,7 +19,7 @@ from featrace.modalities.images.scan.families import MARK
 from featrace.stats.association import auroc
 
 _COMPARED = 48
-# An AUROC. If the typical spot tells the carriers this well, the whole image was changed.
+# An AUROC. If the typical spot tells the affected images this well, the whole image was changed.
 _EVERYWHERE, _EVERYWHERE_BETWEEN_CLASSES = 0.85, 0.95
 _MOSTLY = 0.85
 # In grey levels, after shrinking.
@@ -72,7 +72,7 @@ def describe_moving_mark(
 
 
 def finds_its_marks(artefact: Artefact, images: Pixels) -> bool:
-    """Whether its editor can still find the mark in some carriers (N, 3, H, W) of another size."""
+    """Whether its editor can still find the mark in some images (N, 3, H, W) of another size."""
     editors = [editor for editor in artefact.editors if isinstance(editor, MovingMark)]
     found = [
         editor.find(np.ascontiguousarray(image.transpose(1, 2, 0)))[0] > editor.threshold
@@ -83,7 +83,7 @@ def finds_its_marks(artefact: Artefact, images: Pixels) -> bool:
 
 
 def outlasts_shrinking(artefact: Artefact, copies: list[Pixels], side: int) -> bool:
-    """Whether taking the mark out of some carriers makes a difference once they are shrunk."""
+    """Whether taking the mark out of some images makes a difference once they are shrunk."""
     changes = []
     for copy in copies:
         image = copy.transpose(2, 0, 1)[None].astype(np.float32)

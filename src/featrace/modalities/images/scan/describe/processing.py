@@ -16,7 +16,7 @@ from featrace.modalities.images.editing.editors import (
     cosine_transform,
 )
 from featrace.modalities.images.pixels import statistics
-from featrace.modalities.images.pixels.planes import OPPONENT, as_picture, flat, measure
+from featrace.modalities.images.pixels.batch import OPPONENT, as_picture, flat, measure
 from featrace.modalities.images.pixels.statistics import columns, in_the_frame
 from featrace.modalities.images.pixels.statistics.layout import shading_shapes
 from featrace.modalities.images.scan.artefact import Artefact
@@ -38,7 +38,7 @@ _OF_THE_GRAIN = ("sharpness", "noise")
 
 
 def describe_processing(sample: Contrast, survey: Survey) -> Artefact:
-    """Named after the closest known edit, or else in the family that tells its carriers best."""
+    """Named after the closest known edit, or else in the family that shows it best."""
     families, resized = columns()[0], survey.viewer.images.resized
     marked, alike = (survey.table(rows[:_MOST_ROWS]) for rows in (sample.marked, sample.alike))
     strength = np.abs(auroc(marked, alike) - 0.5) + 0.5
@@ -67,14 +67,14 @@ def editors_for(family: Family, sample: Contrast) -> tuple[Editor, ...]:
 
 
 def _hides(editors: tuple[Editor, ...], sample: Contrast, telling: Array) -> bool:
-    """Whether shuffling leaves the `telling` statistics unable to tell the carriers."""
+    """Whether shuffling leaves the `telling` statistics unable to tell the affected images."""
     families, tables = columns()[0], []
     needed = tuple(dict.fromkeys(families[telling].tolist()))
     for rows in (sample.marked, sample.alike):
         images = sample.images(rows[:_MOST_SHUFFLED])
         shuffled = apply_editors(editors, images, np.arange(len(images)) % DONORS)
         pixels = np.rint(shuffled).astype(np.uint8)
-        tables.append(measure(lambda planes: statistics.table(planes, needed), pixels))
+        tables.append(measure(lambda batch: statistics.table(batch, needed), pixels))
     strength = np.abs(auroc(*tables) - 0.5) + 0.5
     return bool(strength[telling[np.isin(families, needed)]].max() < _PLAIN)
 

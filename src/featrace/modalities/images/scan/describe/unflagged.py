@@ -83,7 +83,7 @@ def _natural(
         best = max(own, key=lambda c: c.evidence.effect, default=None)
         if best is None or best.evidence.effect <= _LEAST_NATURAL_EFFECT or family in taken:
             continue
-        # A matter of degree has no carriers: show the images above the median.
+        # A matter of degree has no affected images: show the images above the median.
         halved = replace(best.evidence, threshold=float(np.median(best.scores)))
         sample = describer.contrast(replace(best, evidence=halved))
         if len(sample.marked):
@@ -99,7 +99,7 @@ def _natural(
 
 def _moves(describer: Describer, artefact: Artefact, candidate: Candidate) -> bool:
     """Whether the candidate's statistic is moved by the artefact."""
-    carriers, own = artefact.affected[describer.survey.confirm], describer.labels == artefact.target
-    if _LEAST_MIX < carriers[own].mean() < 1 - _LEAST_MIX:
-        return abs(agreement(candidate.scores[own], carriers[own])) > _MOVED_WITHIN
-    return abs(agreement(candidate.scores, carriers)) > _MOVED_ACROSS
+    affected, own = artefact.affected[describer.survey.confirm], describer.labels == artefact.target
+    if _LEAST_MIX < affected[own].mean() < 1 - _LEAST_MIX:
+        return abs(agreement(candidate.scores[own], affected[own])) > _MOVED_WITHIN
+    return abs(agreement(candidate.scores, affected)) > _MOVED_ACROSS

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import Planes, as_picture, radius
+from featrace.modalities.images.pixels.batch import ImageBatch, as_picture, radius
 from featrace.modalities.images.scan.artefact import Artefact
 from featrace.modalities.images.scan.describe.contrast import Contrast
 from featrace.modalities.images.scan.describe.marks import additive
@@ -20,8 +20,8 @@ _OVERSAMPLING = 9
 
 
 def describe_wave(sample: Contrast) -> Artefact | None:
-    """None if the carriers' extra power is spread out, as that of a mark or of noise is."""
-    marked, unmarked = (Planes(sample.images(rows)) for rows in (sample.marked, sample.alike))
+    """None if the affected images' extra power is spread out, as that of a mark or of noise is."""
+    marked, unmarked = (ImageBatch(sample.images(rows)) for rows in (sample.marked, sample.alike))
     height, width = sample.pixels.shape[2:]
     own = np.log(marked.power).mean(axis=0)
     raw = own - np.log(unmarked.power).mean(axis=0)

@@ -38,7 +38,7 @@ def terms(rows: Mapping[str, Array]) -> dict[str, Array]:
     effect, aligned = np.clip(rows["effect"], 0, 3), np.clip(rows["alignment"] / 0.5, 0, 1)
     content = 5 * np.clip(rows["content"], 0, 0.6) * ~np.isin(family, _CHANGE_THE_LAYOUT)
     plainness = 3 * np.clip(rows["plainness"], 0, 1.5)
-    # Half a carrier is added, since among few images none may be elsewhere by chance.
+    # Half an image is added, since among few images none may be elsewhere by chance.
     elsewhere = (rows["other_share"] + 0.5 / rows["size"].clip(1)) / rows["share"].clip(0.001)
     clarity = np.clip((rows["clarity"] - _BELL) / 0.1, 0, 4)
     return {
@@ -46,11 +46,11 @@ def terms(rows: Mapping[str, Array]) -> dict[str, Array]:
         "gap between the classes": _depth(rows["outer_gap"]),
         "class falls in two": clarity,
         "class falls cleanly in two": np.maximum(clarity - 2.5, 0) * 3,
-        "excess of carriers": np.log(np.clip(rows["excess"], 0.005, 0.2) / 0.2),
-        "carriers are in one class only": -np.log(np.clip(elsewhere / 0.3, 1 / 30, 1)),
+        "excess of affected images": np.log(np.clip(rows["excess"], 0.005, 0.2) / 0.2),
+        "affected images are in one class only": -np.log(np.clip(elsewhere / 0.3, 1 / 30, 1)),
         "rest unlike the other classes": np.clip(rows["rest"], 0, 1.5),
-        "carriers differ broadly": 3 * np.clip(rows["breadth"], 0, 1),
-        "carriers are other pictures": content,
+        "affected images differ broadly": 3 * np.clip(rows["breadth"], 0, 1),
+        "affected images are other pictures": content,
         "classes differ broadly": plainness,
         "subjects aligned": aligned,
         "on a whole class": 3 * whole,

@@ -12,7 +12,7 @@ from featrace.stats.separation import Separation, weigh, weigh_split
 
 # Each bound is taken alone. The flag's fit accounts for how many candidates there are.
 _RISK = 0.05
-# Under this, a gap within the class is where its carriers begin.
+# Under this, a gap within the class is where its affected images begin.
 CLEAR_GAP = 0.6
 _GAP = 0.8
 _LEAST_REST = 5
@@ -26,7 +26,7 @@ class Context:
     """What its scores alone do not tell of a candidate.
 
     crispness: how sharp its template is. sameness: how alike its matches are, from 0 to 1.
-    breadth: how far its carriers differ from the rest of their class in the typical statistic.
+    breadth: how far affected images differ from the rest of their class in the typical statistic.
     content: the same for the layout of the pictures, which processing and small marks leave alone.
     plainness: the same as breadth, between the rest of the class and the other classes.
     alignment: how much of their layout the images of a class share, as faces or scans do.
@@ -60,7 +60,7 @@ class Shape(NamedTuple):
 
 
 def weigh_scores(own: Array, others: Array) -> tuple[Separation, Shape]:
-    """The carriers begin at a gap within the class if it has one, for there the subject cancels."""
+    """The threshold is a gap within the class if it has one, for there the subject cancels."""
     outer, inner = weigh(own, others, _RISK, _GAP), weigh_split(own, others, _RISK)
     splits = inner.gap < max(CLEAR_GAP, min(outer.gap, 1)) and inner.excess > outer.excess / 3
     evidence = outer

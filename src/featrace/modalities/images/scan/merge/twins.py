@@ -6,7 +6,7 @@ import numpy as np
 from scipy import signal
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.planes import as_picture
+from featrace.modalities.images.pixels.batch import as_picture
 from featrace.modalities.images.scan.artefact import Artefact
 from featrace.stats.association import agreement
 

@@ -7,8 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from featrace.arrays import Array
+from featrace.modalities.images.pixels.batch import ImageBatch, flat, high_pass
 from featrace.modalities.images.pixels.maps import MAPS
-from featrace.modalities.images.pixels.planes import Planes, flat, high_pass
 from featrace.modalities.images.scan.candidate import Candidate
 from featrace.modalities.images.scan.description import Description
 from featrace.modalities.images.scan.families import FREQUENCY, PATTERN, family_named
@@ -27,8 +27,8 @@ class Template:
     weights: Array
     in_centre: bool = False
 
-    def __call__(self, planes: Planes) -> Array:
-        seen = planes.centre if self.in_centre else planes
+    def __call__(self, batch: ImageBatch) -> Array:
+        seen = batch.centre if self.in_centre else batch
         return np.asarray(flat(MAPS[self.family](seen)) @ self.weights.ravel())
 
 
@@ -39,13 +39,13 @@ class ClassMaps:
         self, family: str, shape: tuple[int, ...], n_classes: int, in_centre: bool = False
     ) -> None:
         self.family, self.in_centre = family_named(family), in_centre
-        blank = MAPS[family](Planes(np.zeros((1, *shape), np.uint8)))[0]
+        blank = MAPS[family](ImageBatch(np.zeros((1, *shape), np.uint8)))[0]
         self._sums = np.zeros((n_classes, *blank.shape), np.float32)
         self._squares = np.zeros(blank.shape)
         self._counts = np.zeros(n_classes)
 
-    def add(self, planes: Planes, labels: Array) -> None:
-        values = MAPS[self.family.name](planes)
+    def add(self, batch: ImageBatch, labels: Array) -> None:
+        values = MAPS[self.family.name](batch)
         self._squares += np.square(values).sum(axis=0)
         for label in np.unique(labels):
             self._sums[label] += values[labels == label].sum(axis=0)

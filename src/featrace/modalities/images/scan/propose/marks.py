@@ -6,9 +6,9 @@ from functools import cache
 import numpy as np
 
 from featrace.arrays import Array, Pixels
+from featrace.modalities.images.pixels.batch import high_pass
 from featrace.modalities.images.pixels.descriptors import inks, shapes, whitening
-from featrace.modalities.images.pixels.planes import high_pass
-from featrace.modalities.images.pixels.relief import best_match, relief_of, window
+from featrace.modalities.images.pixels.local_contrast import best_match, local_contrast, window
 from featrace.modalities.images.pixels.spots import SORTS, groups_of
 from featrace.modalities.images.pixels.viewer import Looks
 from featrace.modalities.images.scan.candidate import Candidate
@@ -57,14 +57,14 @@ class MarkSearch:
             context = Context(sameness=float(np.exp(-4 * spread)))
             detector = Ink(weights, np.array(self._grids))
             yield _candidate(detector, target, highest, len(own), context)
-        relief = cache(lambda index: relief_of(self._copy_of(images[index])))
+        contrast_of = cache(lambda index: local_contrast(self._copy_of(images[index])))
         seeds = Seeds(shape, len(own), groups[:_FINE_GROUPS])
-        for template in templates(seeds, self._looks.places[images, :, :2], relief):
+        for template in templates(seeds, self._looks.places[images, :, :2], contrast_of):
             count = min(len(own), _TRIAL)
             tried = [*range(count), *range(len(own), min(len(images), len(own) + _TRIAL // 2))]
-            found = np.array([best_match(relief(index), template) for index in tried])
+            found = np.array([best_match(contrast_of(index), template) for index in tried])
             windows = [
-                window(relief(index), *found[index, 1:].astype(int), *template.shape)
+                window(contrast_of(index), *found[index, 1:].astype(int), *template.shape)
                 for index in np.argsort(-found[:count, 0])[:_PLAINEST]
             ]
             context = _context_of(template, np.array(windows))

@@ -1,4 +1,4 @@
-"""Marks that are the same in every carrier, such as a logo or a watermark, wherever they lie.
+"""Marks that are the same in every image, such as a logo or a watermark, wherever they lie.
 
 Spots of one shape are only a hint. If the pixels around them agree too, their aligned mean is a
 first template. It is matched at every place of more images, and grows to the whole mark.
@@ -11,10 +11,10 @@ import numpy as np
 from scipy import ndimage
 
 from featrace.arrays import Array
-from featrace.modalities.images.pixels.relief import best_match, window
+from featrace.modalities.images.pixels.local_contrast import best_match, window
 from featrace.modalities.images.scan.propose.seeds import Seeds
 
-Relief = Callable[[int], Array]
+ContrastOf = Callable[[int], Array]
 # An image, and a row and a column in it.
 Point = tuple[int, int, int]
 
@@ -31,14 +31,14 @@ _CARRIES = 0.6
 _ABOVE_CHANCE, _FAINTEST = 3.5, 0.08
 
 
-def templates(seeds: Seeds, places: Array, relief: Relief) -> Iterator[Array]:
-    """Templates of relief. `places` (images, spots, 2) are shares of the height and the width."""
+def templates(seeds: Seeds, places: Array, contrast_of: ContrastOf) -> Iterator[Array]:
+    """Templates of local contrast. `places` (images, spots, 2) are shares of the sides."""
     nearness, count = seeds.nearness, seeds.count
 
     def points(images: Array, seed: int) -> list[Point]:
         found = []
         for image in images.tolist():
-            down, across = places[image, seeds.nearest(image, seed)] * relief(image).shape
+            down, across = places[image, seeds.nearest(image, seed)] * contrast_of(image).shape
             found.append((image, round(down), round(across)))
         return found
 
@@ -48,9 +48,9 @@ def templates(seeds: Seeds, places: Array, relief: Relief) -> Iterator[Array]:
     hints = []
     for seed in np.argsort(-lead)[:_HINTS].tolist():
         first, *rest = points(np.argsort(-nearness[:count, seed])[: _MATCHES + 1], seed)
-        likeness, aligned = _in_context(first, rest, relief)
+        likeness, aligned = _in_context(first, rest, contrast_of)
         rivals = points(count + np.argsort(-nearness[count:, seed])[:_RIVALS], seed)
-        merit = likeness.mean() - _in_context(first, rivals, relief)[0].mean()
+        merit = likeness.mean() - _in_context(first, rivals, contrast_of)[0].mean()
         hints.append((merit, [first, *aligned]))
     hints.sort(key=lambda hint: -hint[0])
     tried: list[set[int]] = []
@@ -60,39 +60,41 @@ def templates(seeds: Seeds, places: Array, relief: Relief) -> Iterator[Array]:
             return
         if any(len(images & earlier) >= _MATCHES // 2 for earlier in tried):
             continue
-        if (template := _grow(matches, count, len(nearness), relief)) is not None:
+        if (template := _grow(matches, count, len(nearness), contrast_of)) is not None:
             yield template
             hinted = {image for _, points in hints for image, _, _ in points}
-            images |= {i for i in hinted if best_match(relief(i), template)[0] > _CARRIES}
+            images |= {i for i in hinted if best_match(contrast_of(i), template)[0] > _CARRIES}
         tried.append(images)
 
 
-def _around(point: Point, reach: int, relief: Relief) -> Array:
+def _around(point: Point, reach: int, contrast_of: ContrastOf) -> Array:
     image, row, column = point
-    return window(relief(image), row - reach, column - reach, 2 * reach + 1, 2 * reach + 1)
+    return window(contrast_of(image), row - reach, column - reach, 2 * reach + 1, 2 * reach + 1)
 
 
-def _in_context(first: Point, rest: list[Point], relief: Relief) -> tuple[Array, list[Point]]:
+def _in_context(
+    first: Point, rest: list[Point], contrast_of: ContrastOf
+) -> tuple[Array, list[Point]]:
     """How well the surroundings of each point match those of the first, and where they do."""
-    pattern, likeness, aligned = _around(first, _CONTEXT, relief), [], []
+    pattern, likeness, aligned = _around(first, _CONTEXT, contrast_of), [], []
     for image, row, column in rest:
-        area = _around((image, row, column), _CONTEXT + _SLACK, relief)
+        area = _around((image, row, column), _CONTEXT + _SLACK, contrast_of)
         _, most, _, at = cv2.minMaxLoc(cv2.matchTemplate(area, pattern, cv2.TM_CCORR_NORMED))
         likeness.append(most)
         aligned.append((image, row + at[1] - _SLACK, column + at[0] - _SLACK))
     return np.array(likeness), aligned
 
 
-def _grow(matches: list[Point], count: int, total: int, relief: Relief) -> Array | None:
+def _grow(matches: list[Point], count: int, total: int, contrast_of: ContrastOf) -> Array | None:
     """The template, or None once it marks the class no more than the others."""
     own, others = range(min(count, _OWN_TRIAL)), range(count, min(total, count + _OTHERS_TRIAL))
     hinted = np.isin(own, [image for image, _, _ in matches])
     for reach in _REACH:
-        template = _common(np.array([_around(point, reach, relief) for point in matches]))
+        template = _common(np.array([_around(point, reach, contrast_of) for point in matches]))
         if template is None or reach == _REACH[-1]:
             break
-        found = np.array([best_match(relief(image), template) for image in own])
-        ceiling = np.sort([best_match(relief(image), template)[0] for image in others])[-2]
+        found = np.array([best_match(contrast_of(image), template) for image in own])
+        ceiling = np.sort([best_match(contrast_of(image), template)[0] for image in others])[-2]
         chosen = found[:, 0] > (ceiling + np.sort(found[:, 0])[-_LEAST_MATCHES]) / 2
         # The images that the template was made of match it in any case.
         if (chosen & ~hinted & (found[:, 0] > _CLEARLY * ceiling)).sum() < 2:

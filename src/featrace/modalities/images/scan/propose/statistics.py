@@ -8,19 +8,29 @@ import numpy as np
 
 from featrace.arrays import Array
 from featrace.modalities.images.pixels import statistics
-from featrace.modalities.images.pixels.planes import Planes
+from featrace.modalities.images.pixels.batch import ImageBatch
 from featrace.modalities.images.pixels.statistics import columns, in_the_frame
 from featrace.modalities.images.scan.candidate import Candidate
 from featrace.modalities.images.scan.description import Description
 from featrace.modalities.images.scan.families import COMBINED, Family, family_named
-from featrace.modalities.images.scan.propose.splits import best_split
+from featrace.modalities.images.scan.propose.splits import best_splits
 
-_SHRINKAGE = 0.03
-_TAIL = 0.02
-_LEAST_STANDING_OUT = 10
-# A class of fewer images than this on the first half has too few to show two parts.
-_LEAST_TO_SPLIT = 20
-_OF_LIGHT = ("tone", "colour", "cast", "shading")
+
+@dataclass(frozen=True)
+class Limits:
+    """Set on artefacts planted in CIFAR-10 and in eight domains of photographs."""
+
+    shrinkage: float = 0.03
+    tail: float = 0.02
+    least_standing_out: int = 10
+    # A class of fewer images than this in the selection half has too few to show two parts.
+    least_to_split: int = 20
+    # Of a blend of several families.
+    splits: int = 3
+
+
+_LIMITS = Limits()
+_OF_LIGHT = ("tone", "colour", "cast", "shading", "extremes")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,19 +48,19 @@ class Blend:
     def of_table(self, table: Array) -> Array:
         return np.asarray(table.clip(self.low, self.high) @ self.weights)
 
-    def __call__(self, planes: Planes) -> Array:
+    def __call__(self, batch: ImageBatch) -> Array:
         families = columns()[0]
         needed = tuple(dict.fromkeys(families[self.weights != 0].tolist()))
-        table = np.zeros((len(planes.pixels), len(families)))
-        table[:, np.isin(families, needed)] = statistics.table(planes, needed)
+        table = np.zeros((len(batch.pixels), len(families)))
+        table[:, np.isin(families, needed)] = statistics.table(batch, needed)
         return self.of_table(table)
 
 
 def propose(own: Array, others: Array, target: int) -> Iterator[Candidate]:
     """Candidates for one class, from its rows of the table and from a sample of the others'."""
     own, others = own.astype(np.float64), others.astype(np.float64)
-    low, median, high = np.quantile(others, [_TAIL, 0.5, 1 - _TAIL], axis=0)
-    own_low, own_high = np.quantile(own, [_TAIL, 1 - _TAIL], axis=0)
+    low, median, high = np.quantile(others, [_LIMITS.tail, 0.5, 1 - _LIMITS.tail], axis=0)
+    own_low, own_high = np.quantile(own, [_LIMITS.tail, 1 - _LIMITS.tail], axis=0)
     # A few odd images would otherwise steer every blend.
     limits = np.minimum(low, own_low), np.maximum(high, own_high)
     held, others_held = own.clip(*limits), others.clip(*limits)
@@ -63,7 +73,7 @@ def propose(own: Array, others: Array, target: int) -> Iterator[Candidate]:
     ).mean(axis=2)
 
     def candidate(family: Family, blend: Blend, side: int, lead: int) -> Candidate:
-        limit = np.quantile(blend.of_table(others), 1 - _TAIL)
+        limit = np.sort(blend.of_table(others))[int((1 - _LIMITS.tail) * (len(others) - 1))]
         return Candidate(
             family=family,
             description=Description("statistic", str(columns()[1][lead]), high=side == 0),
@@ -78,12 +88,14 @@ def propose(own: Array, others: Array, target: int) -> Iterator[Candidate]:
         for side, column in dict.fromkeys(picks) if family is not COMBINED else ():
             single = np.where(np.arange(len(chosen)) == column, 1.0 - 2 * side, 0)
             yield candidate(family, Blend(single), side, column)
-        fits = (_discriminant, best_split) if len(own) >= _LEAST_TO_SPLIT else (_discriminant,)
-        for fit in fits:
-            if (fitted := fit(held[:, chosen], others_held[:, chosen])) is not None:
-                weights = np.zeros(len(chosen))
-                weights[chosen] = fitted
-                yield candidate(family, Blend(weights, *limits), *picks[0])
+        tables = held[:, chosen], others_held[:, chosen]
+        fits = _discriminant(*tables)
+        if len(own) >= _LIMITS.least_to_split:
+            fits += best_splits(*tables, most=_LIMITS.splits if family is COMBINED else 1)
+        for fitted in fits:
+            weights = np.zeros(len(chosen))
+            weights[chosen] = fitted
+            yield candidate(family, Blend(weights, *limits), *picks[0])
 
 
 @cache
@@ -95,17 +107,17 @@ def _groups() -> list[tuple[Family, Array]]:
     return [*each, *((COMBINED, chosen) for chosen in several)]
 
 
-def _discriminant(own: Array, others: Array) -> Array | None:
+def _discriminant(own: Array, others: Array) -> list[Array]:
     """Fisher's direction, refitted to the images that stand out: only a few may be affected."""
     offsets, centred = own - others.mean(axis=0), others - others.mean(axis=0)
     covariance = centred.T @ centred / len(others)
     # The class's own spread keeps a statistic that is constant elsewhere from taking over.
-    shrinkage = _SHRINKAGE + 0.2 * len(covariance) / len(others)
+    shrinkage = _LIMITS.shrinkage + 0.2 * len(covariance) / len(others)
     floor = np.diag(shrinkage * (np.diag(covariance) + 0.1 * offsets.var(axis=0)) + 1e-6)
-    inverse, carriers = np.linalg.inv(covariance + floor), np.ones(len(own), bool)
+    inverse, affected = np.linalg.inv(covariance + floor), np.ones(len(own), bool)
     for _ in range(3):
-        weights = inverse @ offsets[carriers].mean(axis=0)
-        carriers = offsets @ weights > 2 * np.sqrt(max(weights @ covariance @ weights, 0))
-        if carriers.sum() < _LEAST_STANDING_OUT:
+        weights = inverse @ offsets[affected].mean(axis=0)
+        affected = offsets @ weights > 2 * np.sqrt(max(weights @ covariance @ weights, 0))
+        if affected.sum() < _LIMITS.least_standing_out:
             break
-    return weights if weights.any() else None
+    return [weights] if weights.any() else []

@@ -6,8 +6,8 @@ from scipy import ndimage
 
 from featrace.modalities.images.editing.editors import harmonic_filler
 from featrace.modalities.images.pixels import statistics
+from featrace.modalities.images.pixels.batch import ImageBatch, blurred, high_pass
 from featrace.modalities.images.pixels.maps import MAPS
-from featrace.modalities.images.pixels.planes import Planes, blurred, high_pass
 
 sides = st.integers(16, 41)
 
@@ -29,7 +29,7 @@ def test_matrix_filters_equal_convolutions(height, width):
 def test_histograms_equal_numpys():
     images = noise(16, 20)
     expected = np.histogram(images[2, 1], np.arange(257))[0] / 320
-    np.testing.assert_allclose(Planes(images).histogram[2, 1], expected, atol=1e-7)
+    np.testing.assert_allclose(ImageBatch(images).histogram[2, 1], expected, atol=1e-7)
 
 
 @given(sides, sides, st.sampled_from([0, 128, 255]))
@@ -37,11 +37,11 @@ def test_every_statistic_is_finite_and_ignores_the_rest_of_the_batch(height, wid
     images = noise(height, width)
     images[1] = level
     families = tuple(statistics.FAMILIES)
-    together = statistics.table(Planes(images), families)
+    together = statistics.table(ImageBatch(images), families)
     assert np.isfinite(together).all()
-    assert all(np.isfinite(make(Planes(images))).all() for make in MAPS.values())
+    assert all(np.isfinite(make(ImageBatch(images))).all() for make in MAPS.values())
     np.testing.assert_allclose(
-        statistics.table(Planes(images[2:]), families)[0], together[2], atol=2e-3
+        statistics.table(ImageBatch(images[2:]), families)[0], together[2], atol=2e-3
     )
 
 

@@ -1,46 +1,66 @@
 """A batch of images and the views of it that several statistics share."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property
 
+import cv2
 import numpy as np
 from scipy import fft
 
 from featrace.arrays import Array, Pixels
+from featrace.modalities.images.pixels.spots import as_ycrcb, working_copy
 
 # Luma, warmth (red less blue) and magenta. Natural images are nearly uncorrelated in these.
 OPPONENT = np.array([[0.299, 0.587, 0.114], [0.5, 0, -0.5], [0.25, -0.5, 0.25]], np.float32)
 CHANNELS = ("brightness", "red-blue", "magenta-green")
 # Batches of this many values stay in the processor's cache.
-_BATCH_VALUES = 2**18
+_BATCH_VALUES = 2**17
 CENTRE = 64
 
 
-class Planes:
+class ImageBatch:
     """N images (N, 3, H, W) in 0..255. Each view is computed when first asked for.
 
-    If they were resized, `crops` are their centres at the files' own resolution.
+    If they were resized, `crops` are their centres at the files' own resolution, and `copies`
+    their working copies (H, W, 3), each in its own proportions.
     """
 
-    def __init__(self, pixels: Array, crops: Array | None = None) -> None:
-        self.pixels, self._crops = pixels, crops
+    def __init__(
+        self, pixels: Array, crops: Array | None = None, copies: Sequence[Pixels] | None = None
+    ) -> None:
+        self.pixels, self._crops, self._copies = pixels, crops, copies
+
+    @cached_property
+    def copies(self) -> Sequence[Pixels]:
+        if self._copies is not None:
+            return self._copies
+        return [working_copy(image) for image in self.pixels.transpose(0, 2, 3, 1)]
+
+    @cached_property
+    def ycrcb(self) -> list[Pixels]:
+        """The working copies in luma and two colour differences."""
+        return [as_ycrcb(copy) for copy in self.copies]
+
+    @cached_property
+    def greys(self) -> list[Pixels]:
+        return [np.asarray(cv2.extractChannel(copy, 0)) for copy in self.ycrcb]
 
     @property
-    def crop(self) -> "Planes":
+    def crop(self) -> "ImageBatch":
         return self if self._crops is None else self._crop
 
     @property
-    def centre(self) -> "Planes":
+    def centre(self) -> "ImageBatch":
         """The middle of the crop, which is enough for the costlier statistics."""
         return self.crop if max(self.crop.pixels.shape[2:]) <= CENTRE else self._centre
 
     @cached_property
-    def _crop(self) -> "Planes":
-        return Planes(np.asarray(self._crops))
+    def _crop(self) -> "ImageBatch":
+        return ImageBatch(np.asarray(self._crops))
 
     @cached_property
-    def _centre(self) -> "Planes":
-        return Planes(np.ascontiguousarray(middle(self.crop.pixels, CENTRE)))
+    def _centre(self) -> "ImageBatch":
+        return ImageBatch(np.ascontiguousarray(middle(self.crop.pixels, CENTRE)))
 
     @cached_property
     def rgb(self) -> Array:
@@ -52,7 +72,7 @@ class Planes:
 
     @cached_property
     def luma(self) -> Array:
-        return np.ascontiguousarray(self.opponent[:, 0])
+        return np.asarray(OPPONENT[0] @ flat(self.rgb, 2)).reshape(-1, *self.pixels.shape[2:])
 
     @cached_property
     def down(self) -> Array:
@@ -90,31 +110,33 @@ class Planes:
     @cached_property
     def histogram(self) -> Array:
         """(N, 3, 256) shares of each level."""
-        planes = self.pixels.reshape(3 * len(self.pixels), -1)
-        codes = planes + 256 * np.arange(len(planes))[:, None]
-        counts = np.bincount(codes.ravel(), minlength=256 * len(planes))
-        return counts.reshape(-1, 3, 256).astype(np.float32) / planes.shape[1]
+        channels = self.pixels.reshape(3 * len(self.pixels), -1)
+        return np.array([shares_of_levels(own) for own in channels]).reshape(-1, 3, 256)
 
 
-Scorer = Callable[[Planes], Array]
+Scorer = Callable[[ImageBatch], Array]
 
 
-def batches(pixels: Array, rows: Array | None = None) -> Iterator[Planes]:
+def batches(pixels: Array, rows: Array | None = None) -> Iterator[ImageBatch]:
     rows = np.arange(len(pixels)) if rows is None else rows
     size = max(1, _BATCH_VALUES // int(np.prod(pixels.shape[1:])))
     for start in range(0, len(rows), size):
-        yield Planes(np.asarray(pixels[rows[start : start + size]]))
+        yield ImageBatch(np.asarray(pixels[rows[start : start + size]]))
 
 
 def measure(function: Scorer, pixels: Array, rows: Array | None = None) -> Array:
     """`function` of every image, a batch at a time."""
-    return np.concatenate([function(planes) for planes in batches(pixels, rows)])
+    return np.concatenate([function(batch) for batch in batches(pixels, rows)])
 
 
 def middle(images: Array, side: int) -> Array:
     """A central square of (..., H, W), on the 8 px grid, which keeps JPEG's blocks in place."""
     top, left = (max(length - side, 0) // 16 * 8 for length in images.shape[-2:])
     return images[..., top : top + side, left : left + side]
+
+
+def shares_of_levels(channel: Pixels) -> Array:
+    return np.asarray(cv2.calcHist([channel], [0], None, [256], [0, 256]).ravel() / channel.size)
 
 
 def mix_channels(matrix: Array, images: Array) -> Array:

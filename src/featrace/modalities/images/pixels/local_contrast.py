@@ -11,20 +11,20 @@ _QUIET = 2.0
 _OVERHANG = 0.25
 
 
-def relief_of(image: Pixels) -> Array:
+def local_contrast(image: Pixels) -> Array:
     """(H, W) of an RGB image. Its values lie within about 3 of zero."""
     luma = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32)
     detail = luma - cv2.blur(luma, (5, 5))
     return np.asarray(detail / (cv2.blur(np.abs(detail), (7, 7)) + np.float32(_QUIET)))
 
 
-def best_match(relief: Array, template: Array) -> tuple[float, int, int]:
+def best_match(contrast: Array, template: Array) -> tuple[float, int, int]:
     """The amount of `template` where there is most, as a share of it, and its top and left."""
     tall, wide = (
         max(int(_OVERHANG * side), side - room)
-        for side, room in zip(template.shape, relief.shape, strict=True)
+        for side, room in zip(template.shape, contrast.shape, strict=True)
     )
-    padded = cv2.copyMakeBorder(relief, tall, tall, wide, wide, cv2.BORDER_CONSTANT)
+    padded = cv2.copyMakeBorder(contrast, tall, tall, wide, wide, cv2.BORDER_CONSTANT)
     _, most, _, (left, top) = cv2.minMaxLoc(cv2.matchTemplate(padded, template, cv2.TM_CCORR))
     return most / (float(np.square(template).sum()) + 1e-9), top - tall, left - wide
 
