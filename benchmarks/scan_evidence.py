@@ -6,6 +6,7 @@ of a few planted artefacts. Only the domains in FITTED are used, and none of the
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations, cycle
 from pathlib import Path
 
@@ -48,7 +49,7 @@ class Draw:
     n_classes: int = 4
     size: int = 250
     side: int = 0
-    processing: int = 8
+    processing: int = 4
     marks: int = 3
     whole: bool = False
 
@@ -56,29 +57,27 @@ class Draw:
 DRAWS = (
     Draw("imagenette", 6, processing=14, marks=6),
     Draw("rsscn7", 5, processing=10, marks=4),
-    Draw("flowers", marks=4),
+    Draw("flowers", size=200, marks=4),
     Draw("pacs-photo", size=200),
-    Draw("brain", 3, processing=6),
-    Draw("neu", processing=6, marks=2),
-    Draw("pacs-cartoon", 3, processing=5),
-    Draw("potato", 3, 200, processing=5),
-    Draw("waterbirds", 2, processing=6),
-    Draw("pacs-sketch", 3, 150, processing=3, marks=2),
-    Draw("sign-digits", processing=6),
-    Draw("food101", 6),
-    Draw("fer2013", processing=4),
-    Draw("bar", processing=5),
-    Draw("cifar10", 5, 600, processing=10, marks=6),
+    Draw("brain", 3, 200, processing=3),
+    Draw("neu", size=200, processing=3),
+    Draw("pacs-cartoon", 3, 200, processing=2),
+    Draw("potato", 3, 150, processing=3),
+    Draw("waterbirds", 2, 200, processing=2),
+    Draw("pacs-sketch", 3, 150, processing=1),
+    Draw("sign-digits", size=200),
+    Draw("food101", 5, processing=7),
+    Draw("fer2013", processing=3),
+    Draw("bar"),
+    Draw("cifar10", 4, 500, processing=10, marks=6),
     Draw("digits", processing=2, marks=4),
     Draw("digits", 5, processing=2, whole=True),
-    Draw("gtsrb", 5, processing=3, marks=2, whole=True),
-    Draw("cifar10", 5, 200, processing=4, whole=True),
-    Draw("brain", 3, 400, 32, processing=3, marks=2, whole=True),
-    Draw("neu", 4, 300, 32, processing=3, marks=2, whole=True),
-    Draw("imagenette", 8, 60, processing=6, whole=True),
-    Draw("rsscn7", 7, 70, processing=5, whole=True),
-    Draw("flowers", 4, 60, processing=4, marks=2),
-    Draw("food101", 8, 100, processing=4, marks=2, whole=True),
+    Draw("gtsrb", 5, processing=3, whole=True),
+    Draw("cifar10", 5, 200, whole=True),
+    Draw("neu", 4, 200, 32, processing=3, whole=True),
+    Draw("imagenette", 6, 60, whole=True),
+    Draw("rsscn7", 7, 60, whole=True),
+    Draw("flowers", 3, 60),
 )
 
 
@@ -88,18 +87,18 @@ class _StatisticsOnly(Survey):
     propose = Survey.from_statistics
 
 
-def collect(folder: Path, draws: int) -> pd.DataFrame:
-    """The tables of so many of DRAWS. `folder` keeps those made before."""
+def collect(folder: Path, draws: int, with_marks: bool) -> pd.DataFrame:
+    """The tables of so many of DRAWS, which repeat. `folder` keeps those made before."""
     folder.mkdir(parents=True, exist_ok=True)
     files = []
     for seed, draw in zip(range(draws), cycle(DRAWS)):
-        files.append(folder / f"{seed:03}.parquet")
+        files.append(folder / f"{seed:03}{'-marks' * with_marks}.parquet")
         if not files[-1].exists():
-            pd.concat(_tables(draw, seed)).to_parquet(files[-1])
+            pd.concat(_tables(draw, seed, with_marks)).to_parquet(files[-1])
     return pd.concat(map(pd.read_parquet, files), ignore_index=True)
 
 
-def _tables(draw: Draw, seed: int) -> Iterator[pd.DataFrame]:
+def _tables(draw: Draw, seed: int, with_marks: bool) -> Iterator[pd.DataFrame]:
     generator = np.random.default_rng([seed, 12])
     if draw.domain == "digits":
         raw = _digits(draw.n_classes, generator)
@@ -115,7 +114,7 @@ def _tables(draw: Draw, seed: int) -> Iterator[pd.DataFrame]:
     about = {"domain": draw.domain, "draw": seed}
     for index, own in enumerate(sets):
         # Each class is searched for marks against one other at least.
-        search = Survey if own[1] - own[0] == 1 else _StatisticsOnly
+        search = Survey if with_marks and own[1] - own[0] == 1 else _StatisticsOnly
         table = _weighed(search, clean, viewer, looks, members[index], [seed, index])
         yield table.assign(**about, set=index, kind="", planted_share=0.0)
     marks = (*_FIXED, "moving_patch") if small else (*_MOVING * 2, "faint_logo", "credit", *_FIXED)
@@ -123,7 +122,7 @@ def _tables(draw: Draw, seed: int) -> Iterator[pd.DataFrame]:
         *generator.choice(_FOR_SMALL if small else _FOR_LARGE, draw.processing, replace=False),
         *generator.choice(marks, draw.marks, replace=False),
     ]
-    for turn, kind in enumerate(map(str, kinds)):
+    for turn, kind in enumerate(map(str, kinds if with_marks else kinds[: draw.processing])):
         share = float(generator.choice(_SHARES))
         sample = scan_domains.with_artefact(raw, kind, share, seed)
         target = sample.classes.index(sample.planted)
@@ -133,8 +132,13 @@ def _tables(draw: Draw, seed: int) -> Iterator[pd.DataFrame]:
         planted = _viewer(sample := replace(sample, pixels=pixels))
         seen = _with(looks, marked, planted.look(marked))
         search = _StatisticsOnly if turn < draw.processing else Survey
-        table = _weighed(search, sample, planted, seen, members[index], [seed, index, turn + 1])
+        weighed = partial(_weighed, search, sample, planted, seen, members[index])
+        table = weighed([seed, index, turn + 1])
         yield table.assign(**about, set=index, kind=kind, planted_share=share)
+        if search is _StatisticsOnly and 0.5 <= share < 1:
+            # Without the rest of its class, it is a second case: an artefact on a whole class.
+            table = weighed([seed, index, turn + 1], sample.carriers | (sample.labels != target))
+            yield table.assign(**about, set=index, kind=kind, planted_share=1.0)
 
 
 def _digits(n_classes: int, generator: np.random.Generator) -> Sample:
@@ -168,10 +172,18 @@ def _among(looks: Looks, rows: Array) -> Looks:
 
 
 def _weighed(
-    search: type[Survey], sample: Sample, viewer: Viewer, looks: Looks, rows: Array, seed: list[int]
+    search: type[Survey],
+    sample: Sample,
+    viewer: Viewer,
+    looks: Looks,
+    rows: Array,
+    seed: list[int],
+    kept: Array | None = None,
 ) -> pd.DataFrame:
     generator = np.random.default_rng(seed)
     halves = halve(sample.labels, rows, generator)
+    if kept is not None:
+        halves, rows = tuple(half[kept[half]] for half in halves), rows[kept[rows]]
     targets = sample.planted and [sample.classes.index(sample.planted)]
     survey = search(viewer, _among(looks, rows), sample.labels, halves, generator, targets)
     truth = np.zeros(len(sample.labels), bool) if sample.carriers is None else sample.carriers

@@ -1,10 +1,9 @@
-"""Fits the scan's flag, and writes it to src/featrace/cues/flag/weights.json.
+"""Fits one of the two models of the scan's flag, and writes it to the flag's weights.json.
 
 A class is judged by its likeliest candidate, so the fit is too (multiple-instance learning). The
-candidates that match a planted cue are a positive bag. Those of a class with nothing planted are a
-negative one. The line for the flag is drawn on scores from fits that left each draw out. Scores
-from fits that left each domain out are printed too. They do not set the line, since some domains
-are the only one of their kind: a fit without the steel has seen no texture, and ours has.
+candidates that match a planted artefact are a positive bag. Those of a class with nothing planted
+are a negative one. The constant is then moved so that at most 5% of the unplanted sets are
+flagged by fits that left their domain out.
 """
 
 import argparse
@@ -19,7 +18,7 @@ from scipy import optimize, special
 from featrace.modalities.images.scan.flag import model
 
 # Terms whose direction is known are held to it, which keeps the model readable.
-FOR = ("gap", "class falls", "excess", "only", "effect", "sameness", "crispness")
+FOR = ("gap", "fall", "distance", "excess", "only", "effect", "sameness", "crispness")
 AGAINST = ("rest unlike", "broadly", "other pictures", "aligned")
 LOCATED_BY = {
     **dict.fromkeys(("row", "patch", "faint_patch", "watermark", "frame"), "pattern"),
@@ -27,6 +26,7 @@ LOCATED_BY = {
     **dict.fromkeys(("logo", "faint_logo", "credit"), "stamp"),
 }
 LOCATING = ("pattern", "frequency", "stamp", "mark")
+SET = ["draw", "set", "kind", "planted_share"]
 RIDGE = 0.25
 SOFTNESS = 0.25
 FALSE_ALARMS = 0.05
@@ -39,7 +39,7 @@ def bags(table: pd.DataFrame) -> pd.DataFrame:
     clean = table["kind"] == ""
     # On a whole class, a natural difference matches the carriers too, but was there before.
     table = table.assign(search=table["family"].where(table["family"].isin(LOCATING), "statistic"))
-    keys = ["draw", "target", "search"]
+    keys = ["draw", "set", "target", "search"]
     natural = table[clean].groupby(keys)["effect"].max().rename("natural")
     new = table["effect"] > table.join(natural, on=keys)["natural"].fillna(0) + 1
     caused = np.where(table["planted_share"] < 1, table["agreement"] > 0.35, new)
@@ -47,19 +47,19 @@ def bags(table: pd.DataFrame) -> pd.DataFrame:
     # A wave is reported only if it also proves to be a narrow peak, which a texture is not.
     checked = table["family"] == "frequency"
     known = table.assign(truth=truth)[(clean & ~checked) | truth]
-    # The family that can locate a cue must flag it by itself, so it has a bag of its own too.
+    # The family that can locate an artefact must flag it by itself, so it has a bag of its own too.
     locating = known[known["family"] == known["kind"].map(LOCATED_BY)]
     known = pd.concat([known.assign(alone=False), locating.assign(alone=True)], ignore_index=True)
-    bag = known.groupby(["draw", "kind", "planted_share", "target", "alone"]).ngroup()
+    bag = known.groupby([*SET, "target", "alone"]).ngroup()
     return known.assign(bag=bag).sort_values("bag", kind="stable")
 
 
-def fit(rows: pd.DataFrame) -> dict[str, float]:
-    terms = model.terms(_arrays(rows))
+def fit(rows: pd.DataFrame, name: str) -> dict[str, float]:
+    terms = model.TERMS[name](_arrays(rows))
     design, offset = np.column_stack(list(terms.values())), -np.log(rows["rivals"].to_numpy() / 2)
     _, starts, bag = np.unique(rows["bag"], return_index=True, return_inverse=True)
     truth = rows["truth"].to_numpy()[starts]
-    # As if half of all pairs of classes had a cue.
+    # As if half of all pairs of classes had an artefact.
     weight = np.where(truth, 1, 2 * truth.sum() / (~truth).sum())
     ridge = RIDGE * (np.array(list(terms)) != "constant")
 
@@ -87,14 +87,14 @@ def _arrays(rows: pd.DataFrame) -> dict[str, np.ndarray]:
     return {name: column.to_numpy() for name, column in rows.items()}
 
 
-def left_out(rows: pd.DataFrame, by: str) -> pd.DataFrame:
-    """For each line, the cues found and the false alarms, by fits without each value of `by`."""
-    parts = [
-        pd.Series(model.log_odds(_arrays(own), fit(rows[rows[by] != value])), own.index)
-        for value, own in rows.groupby(by)
-    ]
+def left_out(rows: pd.DataFrame, name: str) -> pd.DataFrame:
+    """For each line, the artefacts found and the false alarms, by fits without their domain."""
+    parts = []
+    for domain, own in rows.groupby("domain"):
+        weights = fit(rows[rows["domain"] != domain], name)
+        parts.append(pd.Series(model.log_odds(_arrays(own), name, weights), own.index))
     rows = rows.assign(probability=special.expit(pd.concat(parts)))
-    alarms = rows[~rows["truth"]].groupby("draw")["probability"].max()
+    alarms = rows[~rows["truth"]].groupby(SET)["probability"].max()
     found = rows[rows["truth"] & ~rows["alone"]].groupby("bag")["probability"].max()
     counts = [((found >= line).sum(), (alarms >= line).sum()) for line in LINES]
     return pd.DataFrame(counts, LINES, ["found", "alarms"])
@@ -103,18 +103,23 @@ def left_out(rows: pd.DataFrame, by: str) -> pd.DataFrame:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="keeps the tables of evidence between runs")
-    parser.add_argument("--draws", type=int, default=48, help="of classes, about 15 s each")
+    parser.add_argument("--model", choices=model.TERMS, default="statistics")
+    parser.add_argument("--draws", type=int, default=len(scan_evidence.DRAWS), help="of classes")
     options = parser.parse_args()
-    table = scan_evidence.collect(options.folder, options.draws)
-    rows = bags(table)
-    planted = table[table["kind"] != ""].groupby(["draw", "kind", "planted_share"]).ngroups
-    unplanted = table["draw"].nunique()
-    counts = pd.concat({by: left_out(rows, by) for by in ("draw", "domain")}, axis=1)
-    print(f"Of {planted} planted sets and {unplanted} unplanted, leaving out each:\n{counts}")
-    line = min(LINES[counts["draw", "alarms"] <= FALSE_ALARMS * unplanted], default=LINES[-1])
-    text = json.dumps({"flagged_from": float(line), "weights": fit(rows)}, indent=2)
-    Path(model.__file__).with_name("weights.json").write_text(text + "\n", encoding="utf-8")
-    print(text)
+    placed = options.model == "placed"
+    table = scan_evidence.collect(options.folder, options.draws, with_marks=placed)
+    rows = bags(table[table["family"].isin(model.PLACED) == placed])
+    sets = table.drop_duplicates(SET)["kind"] == ""
+    print(f"Of {(~sets).sum()} planted sets and {sets.sum()} unplanted:")
+    print(counts := left_out(rows, options.model))
+    line = min(LINES[counts["alarms"] <= FALSE_ALARMS * sets.sum()], default=LINES[-1])
+    weights = fit(rows, options.model)
+    shift = special.logit(line) - special.logit(model.FLAGGED)
+    weights["constant"] = round(float(weights["constant"] - shift), 2)
+    file = Path(model.__file__).with_name("weights.json")
+    fitted = json.loads(file.read_text("utf-8")) | {options.model: weights}
+    file.write_text(json.dumps(fitted, indent=2) + "\n", encoding="utf-8")
+    print(f"The line {line} is moved to {model.FLAGGED}:", json.dumps(weights, indent=2))
 
 
 if __name__ == "__main__":

@@ -243,7 +243,9 @@ def test_the_flag_is_a_function_of_the_table_of_evidence(pair):
 
     np.testing.assert_allclose(chances(), table["probability"])
     assert run["cues"][0]["probability"] in table["probability"].tolist()
-    assert chances(outer_gap=3.0, clarity=0.64, effect=0.0, crispness=0.0).max() < FLAGGED
+    no_gap = {"outer_gap": 3.0, "clarity": 0.64, "pooled_clarity": 0.64, "explained": 0.64}
+    assert chances(**no_gap, distance=2.65, effect=0.0, crispness=0.0).max() < FLAGGED
+    assert (chances(composition=0.5) <= chances()).all()
     assert (chances(rivals=50) <= chances()).all() and (chances(content=0.6) <= chances()).all()
     assert not chances(excess=-0.01).any()
 

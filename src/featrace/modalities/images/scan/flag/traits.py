@@ -15,7 +15,7 @@ _RISK = 0.05
 # Under this, a gap within the class is where its affected images begin.
 CLEAR_GAP = 0.6
 _GAP = 0.8
-_LEAST_REST = 5
+LEAST_REST = 5
 _SURE = 0.995
 # The alignment of snapshots stays under 0.16. That of digits and garments lies above 0.45.
 SHARED_LAYOUT = 0.2
@@ -28,6 +28,7 @@ class Context:
     crispness: how sharp its template is. sameness: how alike its matches are, from 0 to 1.
     breadth: how far affected images differ from the rest of their class in the typical statistic.
     content: the same for the layout of the pictures, which processing and small marks leave alone.
+    composition: the same for layout, busy places and edges together, by their root mean square.
     plainness: the same as breadth, between the rest of the class and the other classes.
     alignment: how much of their layout the images of a class share, as faces or scans do.
     rivals: how many classes were searched.
@@ -37,6 +38,7 @@ class Context:
     sameness: float = 0.0
     breadth: float = 0.0
     content: float = 0.0
+    composition: float = 0.0
     plainness: float = 0.0
     alignment: float = 0.0
     rivals: int = 2
@@ -47,6 +49,9 @@ class Shape(NamedTuple):
 
     inner_gap: within the class. outer_gap: among its scores and the other classes' together.
     clarity: the share of the class's variance that a cut in two explains.
+    pooled_clarity: the same for its scores and the other classes' together.
+    explained: the share of the class's variance that the threshold explains.
+    distance: d' between affected images and the rest of their class, or else the other classes.
     shift: the class's d' as a whole. rest: the same for its part without the artefact, unsigned.
     size: the number of its images that were weighed.
     """
@@ -54,6 +59,9 @@ class Shape(NamedTuple):
     inner_gap: float = np.inf
     outer_gap: float = np.inf
     clarity: float = 0.0
+    pooled_clarity: float = 0.0
+    explained: float = 0.0
+    distance: float = 0.0
     shift: float = 0.0
     rest: float = 0.0
     size: int = 0
@@ -66,17 +74,39 @@ def weigh_scores(own: Array, others: Array) -> tuple[Separation, Shape]:
     evidence = outer
     if splits:
         evidence = Separation(**vars(inner) | {"effect": outer.effect})
-    rest = own[own <= evidence.threshold]
+    affected, rest = own[own > evidence.threshold], own[own <= evidence.threshold]
     others_rest = others[others <= evidence.threshold]
-    enough = min(len(rest), len(others_rest)) >= _LEAST_REST
+    enough = min(len(rest), len(others_rest)) >= LEAST_REST
     return evidence, Shape(
         inner_gap=inner.gap,
         outer_gap=outer.gap,
-        clarity=float(best_cuts(own[:, None] / np.ptp(own))[0][0]) if np.ptp(own) else 0.0,
+        clarity=_clarity(own),
+        pooled_clarity=_clarity(np.concatenate([own, others])),
+        explained=_explained(affected, rest),
+        distance=_distance(affected, rest if len(rest) >= LEAST_REST else others),
         shift=_d_prime(own, others),
         rest=abs(_d_prime(rest, others_rest)) if enough else 0.0,
         size=len(own),
     )
+
+
+def _clarity(scores: Array) -> float:
+    extent = np.ptp(scores)
+    return float(best_cuts(scores[:, None] / extent)[0][0]) if extent else 0.0
+
+
+def _explained(upper: Array, lower: Array) -> float:
+    if not (len(upper) and len(lower)):
+        return 0.0
+    both = np.concatenate([upper, lower])
+    between = (upper.mean() - lower.mean()) ** 2 * len(upper) * len(lower) / len(both) ** 2
+    return float(between / both.var())
+
+
+def _distance(upper: Array, lower: Array) -> float:
+    if not len(upper):
+        return 0.0
+    return float((upper.mean() - lower.mean()) / (np.sqrt((upper.var() + lower.var()) / 2) + 1e-9))
 
 
 def _d_prime(first: Array, second: Array) -> float:
