@@ -22,9 +22,10 @@ FLAGGED: float = _FITTED["flagged_from"]
 DOUBTFUL = FLAGGED / 2
 
 PLACED = ("pattern", "frequency", "stamp", "mark", "region", "palette")
-_OF_LIGHT = ("colour", "cast", "tone", "shading", "extremes")
 # A cut explains this share of a bell curve's variance.
 _BELL = 0.64
+# The standard error of a mean of some 25 independent squares, for one image.
+_DOUBT = 0.28
 
 Rows = Mapping[str, Array]
 
@@ -69,6 +70,8 @@ def placed_terms(rows: Rows) -> dict[str, Array]:
 
 def statistic_terms(rows: Rows) -> dict[str, Array]:
     whole = np.clip((rows["share"] - 0.93) / 0.04, 0, 1)
+    # An upper bound, since a few images cannot show that they are like the rest.
+    composition = np.sqrt(rows["composition"] ** 2 + _DOUBT / (rows["share"] * rows["size"] + 1))
     return {
         "constant": np.ones(len(whole)),
         "class falls in two": _beyond_a_bell(rows["explained"]),
@@ -77,12 +80,12 @@ def statistic_terms(rows: Rows) -> dict[str, Array]:
         "affected images are in one class only": _exclusiveness(rows),
         "rest unlike the other classes": np.clip(rows["rest"], 0, 1.5),
         "affected images differ broadly": 3 * np.clip(rows["breadth"], 0, 1),
-        "affected images are other pictures": 5 * np.clip(rows["composition"], 0, 0.5),
+        "affected images are other pictures": 5 * np.clip(composition, 0, 0.5),
         "classes differ broadly": 3 * np.clip(rows["plainness"], 0, 1.5),
         "subjects aligned": np.clip(rows["alignment"] / 0.5, 0, 1),
         "on a whole class": 3 * whole,
         "on a whole class, of compression": 3 * whole * (rows["family"] == "compression"),
-        "of light or colour": np.isin(rows["family"], _OF_LIGHT),
+        "of light or colour": rows["light"],
     }
 
 

@@ -31,6 +31,7 @@ class Context:
     composition: the same for layout, busy places and edges together, by their root mean square.
     plainness: the same as breadth, between the rest of the class and the other classes.
     alignment: how much of their layout the images of a class share, as faces or scans do.
+    light: the share of a blend's variance that comes from statistics of light and colour.
     rivals: how many classes were searched.
     """
 
@@ -41,6 +42,7 @@ class Context:
     composition: float = 0.0
     plainness: float = 0.0
     alignment: float = 0.0
+    light: float = 0.0
     rivals: int = 2
 
 
@@ -53,7 +55,7 @@ class Shape(NamedTuple):
     explained: the share of the class's variance that the threshold explains.
     distance: d' between affected images and the rest of their class, or else the other classes.
     shift: the class's d' as a whole. rest: the same for its part without the artefact, unsigned.
-    size: the number of its images that were weighed.
+    size: the number of images weighed, of the class or of the others, whichever is smaller.
     """
 
     inner_gap: float = np.inf
@@ -86,7 +88,7 @@ def weigh_scores(own: Array, others: Array) -> tuple[Separation, Shape]:
         distance=_distance(affected, rest if len(rest) >= LEAST_REST else others),
         shift=_d_prime(own, others),
         rest=abs(_d_prime(rest, others_rest)) if enough else 0.0,
-        size=len(own),
+        size=min(len(own), len(others)),
     )
 
 

@@ -13,6 +13,7 @@ from featrace.modalities.images.pixels.statistics import columns, in_the_frame
 from featrace.modalities.images.scan.candidate import Candidate
 from featrace.modalities.images.scan.description import Description
 from featrace.modalities.images.scan.families import COMBINED, Family, family_named
+from featrace.modalities.images.scan.flag.traits import Context
 from featrace.modalities.images.scan.propose.splits import best_splits
 
 
@@ -72,14 +73,21 @@ def propose(own: Array, others: Array, target: int) -> Iterator[Candidate]:
         ]
     ).mean(axis=2)
 
+    both, of_light = np.concatenate([held, others_held]), np.isin(columns()[0], _OF_LIGHT)
+    both -= both.mean(axis=0)
+
     def candidate(family: Family, blend: Blend, side: int, lead: int) -> Candidate:
-        limit = np.sort(blend.of_table(others))[int((1 - _LIMITS.tail) * (len(others) - 1))]
+        scores = both @ blend.weights
+        limit = np.sort(scores[len(own) :])[int((1 - _LIMITS.tail) * (len(others) - 1))]
+        # These add up to the score's variance.
+        parts = (scores @ both) * blend.weights
         return Candidate(
             family=family,
             description=Description("statistic", str(columns()[1][lead]), high=side == 0),
             target=target,
             scorer=blend,
-            promise=float((blend.of_table(own) > limit).mean()),
+            promise=float((scores[: len(own)] > limit).mean()),
+            context=Context(light=float(np.clip(parts @ of_light / (parts.sum() + 1e-9), 0, 1))),
             blended=bool(np.count_nonzero(blend.weights) > 1),
         )
 
