@@ -1,7 +1,7 @@
-"""The scan on photographs of real size, in domains and on kinds of cue that its fit never saw.
+"""The scan on photographs of real size, in domains and on kinds of artefact that its fit never saw.
 
-Each set is a folder of JPEG files, with two classes of up to 250 images. A planted cue is found if
-the carriers of one flagged cue match the planted ones with an F1 of 0.7 or more.
+Each set is a folder of JPEG files, with two classes of up to 250 images. A planted artefact is
+found if the affected images of a flagged one match the planted ones with an F1 of 0.7 or more.
 """
 
 import argparse
@@ -101,13 +101,13 @@ def report(table: pd.DataFrame, plot: Path | None) -> None:
     def counts(column: pd.Series) -> str:
         return f"{int(column.sum())}/{column.count()}"
 
-    print("Found, or flagged at share 0. cleanlab lists no carriers, so any flag of its counts.")
+    print("Found, or flagged at share 0. cleanlab lists no images, so any flag of its counts.")
     print(table.groupby("share")[tools].agg(counts), end="\n\n")
     print(table.groupby(["domain", "share"])["featrace"].agg(counts).unstack(), end="\n\n")
     by_kind = table[half].groupby("kind", sort=False)
     print(by_kind.agg({"featrace": counts, "names": "; ".join}).to_string(), end="\n\n")
     boxed = [cues[0]["on_the_mark"] for cues in hits[half] if cues and "on_the_mark" in cues[0]]
-    print(f"Boxes on the mark: a median of {np.median(boxed):.0%} of carriers in {len(boxed)} sets")
+    print(f"Boxes on the mark: a median of {np.median(boxed):.0%} of images in {len(boxed)} sets")
     print(f"CPU time: {1000 * table['seconds'].sum() / table['images'].sum():.1f} ms an image")
     if "cleanlab" in tools:
         both = table.dropna(subset="cleanlab_seconds")
@@ -117,7 +117,7 @@ def report(table: pd.DataFrame, plot: Path | None) -> None:
 
 
 def calibration(table: pd.DataFrame, plot: Path | None) -> None:
-    """Each set's likeliest cue: how often it is the planted one, by the probability given to it."""
+    """Each set's likeliest artefact: how often it is the planted one, by the probability given to it."""
     likeliest = pd.DataFrame(
         max(cues, key=lambda cue: cue["probability"] or 0) for cues in table["cues"] if cues
     ).fillna({"probability": 0})
@@ -149,14 +149,16 @@ def main() -> None:
         "results", type=Path, help="a file of JSON lines, which a rerun goes on with"
     )
     parser.add_argument("--rounds", type=int, default=3, help="of 43 sets each")
+    parser.add_argument("--shares", type=float, nargs="+", default=(0, 0.1, 0.5), help="to run")
     parser.add_argument("--cleanlab", metavar="PYTHON", help="compare with cleanlab, run by PYTHON")
     parser.add_argument("--plot", type=Path, help="where to save the calibration plot")
     options = parser.parse_args()
     options.results.touch()
-    done = len(options.results.read_text().splitlines())
+    lines = map(json.loads, options.results.read_text().splitlines())
+    done = {Trial(*(row[field] for field in Trial._fields)) for row in lines}
     wanted = [trial for seed in range(options.rounds) for trial in trials(seed)]
     with cleanlab(options.cleanlab) if options.cleanlab else nullcontext() as check:
-        for trial in wanted[done:]:
+        for trial in (own for own in wanted if own not in done and own.share in options.shares):
             row = measure(trial, check)
             with options.results.open("a") as file:
                 print(json.dumps(row), file=file)
