@@ -47,9 +47,9 @@ _MARKS = {
     "stripes": "fine stripes",
 }
 # A processing's name can change with the seed, and what it acts on does not.
-_ACTS_ON = dict.fromkeys(("tone", "levels", "colour", "cast", "palette"), "light") | dict.fromkeys(
-    ("border", "shading", "spot"), "frame"
-)
+_ACTS_ON = dict.fromkeys(
+    ("tone", "extremes", "levels", "colour", "cast", "palette"), "light"
+) | dict.fromkeys(("border", "shading", "spot"), "frame")
 
 
 @dataclass(frozen=True, eq=False)
