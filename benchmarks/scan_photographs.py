@@ -117,7 +117,7 @@ def report(table: pd.DataFrame, plot: Path | None) -> None:
 
 
 def calibration(table: pd.DataFrame, plot: Path | None) -> None:
-    """Each set's likeliest artefact: how often it is the planted one, by the probability given to it."""
+    """Each set's likeliest artefact: how often it is the planted one, by its probability."""
     likeliest = pd.DataFrame(
         max(cues, key=lambda cue: cue["probability"] or 0) for cues in table["cues"] if cues
     ).fillna({"probability": 0})
@@ -129,17 +129,16 @@ def calibration(table: pd.DataFrame, plot: Path | None) -> None:
     print(means.round(2))
     if plot is not None:
         figure = Figure(figsize=(4.2, 4), layout="constrained")
-        axes = figure.add_subplot(xlabel="Stated probability", ylabel="Share that were planted")
+        axes = figure.add_subplot(
+            xlabel="Stated probability", ylabel="Share that were planted (number of sets)"
+        )
         axes.plot((0, 1), (0, 1), color="0.7")
         axes.plot(means["stated"], means["planted"], "o")
         axes.margins(0.1)
         for stated, planted, sets in means.itertuples(index=False):
-            side = (
-                {"xytext": (6, -12), "ha": "left"}
-                if stated < 0.8
-                else {"xytext": (-6, 4), "ha": "right"}
+            axes.annotate(
+                str(sets), (stated, planted), (0, 6), textcoords="offset points", ha="center"
             )
-            axes.annotate(f"{sets} sets", (stated, planted), textcoords="offset points", **side)
         figure.savefig(plot, dpi=110)
 
 
