@@ -26,6 +26,9 @@ PLACED = ("pattern", "frequency", "stamp", "mark", "region", "palette")
 _BELL = 0.64
 # The standard error of a mean of some 25 independent squares, for one image.
 _DOUBT = 0.28
+_WHOLE = 0.93
+# A d'. Synthetic textures that differ only in their direction reached 4.8.
+_APART = 6
 
 Rows = Mapping[str, Array]
 
@@ -69,7 +72,7 @@ def placed_terms(rows: Rows) -> dict[str, Array]:
 
 
 def statistic_terms(rows: Rows) -> dict[str, Array]:
-    whole = np.clip((rows["share"] - 0.93) / 0.04, 0, 1)
+    whole = np.clip((rows["share"] - _WHOLE) / 0.04, 0, 1)
     # An upper bound, since a few images cannot show that they are like the rest.
     composition = np.sqrt(rows["composition"] ** 2 + _DOUBT / (rows["share"] * rows["size"] + 1))
     return {
@@ -104,7 +107,9 @@ def probabilities(rows: Rows) -> Array:
     for model, own in (("placed", placed), ("statistics", ~placed)):
         if own.any():
             odds[own] = log_odds(rows, model, _FITTED[model])[own]
-    return np.asarray(special.expit(odds) * (rows["excess"] > 0))
+    # Whole classes that nearly touch may differ by their subject alone, so that stays in doubt.
+    touching = ~placed & (rows["share"] > _WHOLE) & (rows["distance"] < _APART)
+    return np.asarray(special.expit(odds) * (rows["excess"] > 0) / (1 + touching))
 
 
 def _exclusiveness(rows: Rows) -> Array:
