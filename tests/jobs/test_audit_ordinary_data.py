@@ -96,7 +96,8 @@ def test_a_border_that_tells_a_small_class_is_a_finding_unless_it_is_the_subject
     monkeypatch.setattr(partial_inputs, "have_subjects", lambda masks: subjects)
     pixels, labels = scenes((30, 30, 30, 30), size=56)
     generator = np.random.default_rng(0)
-    # Too varied for the scan to call it one mark.
+    # The scan would find these corners itself, and its finding would take the border's place.
+    monkeypatch.setattr("featrace.modalities.images.checks.artefacts.scan", lambda *given: ([], []))
     for row in np.flatnonzero(labels == 2) if turned else ():
         image = Image.fromarray(pixels[row].transpose(1, 2, 0))
         fill = tuple(generator.choice([0, 255], 3).tolist())
