@@ -11,6 +11,7 @@ from rich.progress import (
     BarColumn,
     Progress,
     Task,
+    TaskID,
     TaskProgressColumn,
     TextColumn,
     TimeElapsedColumn,
@@ -62,15 +63,9 @@ def stage(description: str, total: int, if_long: bool = False) -> Iterator[Calla
             announce(description)
         yield _Log(description, total).advance
     else:
-        task = display.add_task(description, total=total, visible=not if_long)
-        started = time.perf_counter()
-
-        def advance(count: int) -> None:
-            is_long = time.perf_counter() - started > _LONG
-            display.update(task, advance=count, visible=is_long or not if_long)
-
-        yield advance
-        display.update(task, completed=total)
+        bar = _Bar(display, description, total, _LONG if if_long else 0)
+        yield bar.advance
+        bar.finish()
 
 
 def followed(items: Collection[_Item], description: str) -> Iterator[_Item]:
@@ -92,6 +87,29 @@ class _TimeLeftColumn(TimeRemainingColumn):
         if task.finished or task.time_remaining is None:
             return Text()
         return super().render(task) + " left"
+
+
+class _Bar:
+    """It joins the display after `delay` seconds, so that brief stages cost no redrawing."""
+
+    def __init__(self, display: Progress, description: str, total: int, delay: float) -> None:
+        self._display, self._description, self._total = display, description, total
+        self._due, self._done = time.perf_counter() + delay, 0
+        self._task: TaskID | None = None
+        self.advance(0)
+
+    def advance(self, count: int) -> None:
+        self._done += count
+        if self._task is not None:
+            self._display.advance(self._task, count)
+        elif time.perf_counter() >= self._due:
+            self._task = self._display.add_task(
+                self._description, total=self._total, completed=self._done
+            )
+
+    def finish(self) -> None:
+        if self._task is not None:
+            self._display.update(self._task, completed=self._total)
 
 
 class _Log:
