@@ -1,8 +1,10 @@
 """What an audit of photographs costs, as ratios of CPU time in one run.
 
-    python benchmarks/audit_cost.py [whole] [parts] [scaling] [given]
+    python benchmarks/audit_cost.py [ordinary] [whole] [parts] [scaling] [given] [--images N]
 
-All use Waterbirds (Sagawa et al. 2020). Point FEATRACE_CACHE at an empty folder for `whole`.
+`ordinary` uses the guard's 500 photographs of Imagenette (Howard 2019), and the others Waterbirds
+(Sagawa et al. 2020). `ordinary` and `whole` start from an empty cache, and are then run again.
+`--images` takes a sample of Waterbirds for `whole`. A bare pass is stock transformers in float32.
 """
 
 import argparse
@@ -16,15 +18,15 @@ import numpy as np
 import pandas as pd
 import torch
 from content_sets import pool
+from guard_sets import folders
 from PIL import Image
 from scan_sets import timed
 
 import featrace
-from featrace.modalities.images.encoding.embedder import Embedder
 from featrace.modalities.images.encoding.encoder import Encoder
 from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
 
-TIMED_IMAGES, BATCH = 96, 16
+TIMED_IMAGES, BATCH = 32, 16
 # A backbone that costs little leaves the growth of everything else in plain view.
 SMALL_BACKBONE = 56
 
@@ -36,7 +38,7 @@ def seconds(job: Callable[[], object]) -> float:
 
 @cache
 def encoder() -> Encoder:
-    return Embedder(find_backbone(DEFAULT_BACKBONE), "cpu").encoder
+    return Encoder(find_backbone(DEFAULT_BACKBONE), "cpu", "float32")
 
 
 def bare_pass() -> float:
@@ -45,35 +47,53 @@ def bare_pass() -> float:
     pixels = np.stack([Image.open(file).convert("RGB").resize((224, 224)) for file in files])
     batches = encoder().normalised(pixels).split(BATCH)
 
-    def forward(batches: tuple[torch.Tensor, ...]) -> None:
-        with (
-            torch.inference_mode(),
-            torch.autocast("cpu", torch.bfloat16, enabled=encoder().halved),
-        ):
-            for batch in batches:
+    def forward(images: tuple[torch.Tensor, ...]) -> None:
+        with torch.inference_mode():
+            for batch in images:
                 encoder().model(pixel_values=batch)
 
-    forward(batches[:1])
+    forward((batches[0][:1],))
     return seconds(partial(forward, batches)) / TIMED_IMAGES
 
 
-def audit_seconds(table: pd.DataFrame, **options: object) -> float:
+def audited(*given: object, **options: object) -> tuple[featrace.Run, float]:
     with tempfile.TemporaryDirectory() as out:
-        given = list(table["file"]), list(table["label"])
-        return seconds(partial(featrace.audit, *given, out=Path(out, "run"), **options))
+        run, (cpu, _) = timed(partial(featrace.audit, *given, out=Path(out, "run"), **options))
+    return run, cpu
 
 
-def whole() -> None:
-    if any(Path(os.environ["FEATRACE_CACHE"]).glob("embeddings.sqlite")):
-        raise SystemExit("FEATRACE_CACHE holds embeddings, so no audit would be the first.")
-    table, bare = pool("waterbirds train"), [bare_pass()]
-    times = []
-    for _ in range(2):
-        times.append(audit_seconds(table))
-        bare.append(bare_pass())
-    first, second = np.array(times) / (np.median(bare) * len(table))
-    print(f"A bare pass: {np.round(bare, 3)} s an image")
-    print(f"Bare passes for the first audit: {first:.2f}, and for the second: {second:.2f}")
+def audit_seconds(table: pd.DataFrame, **options: object) -> float:
+    return audited(list(table["file"]), list(table["label"]), **options)[1]
+
+
+def first_and_again(*given: object) -> None:
+    import featrace.jobs.audit.training  # Imports are no part of an audit's cost.
+    import featrace.reporting.render  # noqa: F401
+
+    bare, runs = [bare_pass()], []
+    with tempfile.TemporaryDirectory() as os.environ["FEATRACE_CACHE"]:
+        for _ in range(2):
+            runs.append(audited(*given))
+            bare.append(bare_pass())
+    unit = np.median(bare) * runs[0][0]["n_images"]
+    print(f"{runs[0][0]['n_images']} images. A bare pass: {np.round(bare, 3)} s an image")
+    for name, (run, spent) in zip(("The first audit", "The second"), runs, strict=True):
+        shares = {own["stage"]: own["cpu_seconds"] / unit for own in run.summary.get("costs", [])}
+        print(f"{name}: {spent / unit:.2f} bare passes")
+        print("  " + ", ".join(f"{k} {v:.2f}" for k, v in shares.items() if v >= 0.005))
+        print(f"  {[own['title'] for own in run['findings']]}, {run['recommended']}", flush=True)
+
+
+def ordinary() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        folders("imagenette/train", Path(folder))
+        first_and_again(folder)
+
+
+def whole(count: int | None) -> None:
+    table = pool("waterbirds train")
+    table = table.sample(count, random_state=0) if count else table
+    first_and_again(list(table["file"]), list(table["label"]))
 
 
 def parts() -> None:
@@ -119,10 +139,13 @@ def given() -> None:
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (whole, parts, scaling, given)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", default=list(sections))
-    for name in parser.parse_args().sections:
+    parser.add_argument("sections", nargs="*")
+    parser.add_argument("--images", type=int)
+    options = parser.parse_args()
+    sections = {section.__name__: section for section in (ordinary, whole, parts, scaling, given)}
+    sections["whole"] = partial(whole, options.images)
+    for name in options.sections or sections:
         sections[name]()
 
 

@@ -24,10 +24,11 @@ from featrace.models.cache import Cache
 
 BATCH_SIZES = {"cpu": 16, "cuda": 128}
 MEMORY_READINGS = 5
+JPEGS = (".jpg", ".jpeg")
 
 
 def some_images(folder, count):
-    files = [file for file in sorted(folder.glob("*/*")) if file.suffix.lower() == ".jpg"]
+    files = [file for file in sorted(folder.glob("*/*")) if file.suffix.lower() in JPEGS]
     chosen = np.sort(np.random.default_rng(0).permutation(len(files))[:count])
     return read_images([files[index] for index in chosen]).train
 
@@ -43,10 +44,9 @@ def speed(images, embedder, rounds, scratch):
     encoder, size, device = embedder.encoder, embedder.backbone.size, embedder.encoder.device.type
     pixels = np.stack([images.reader.read(row, size) for row in range(len(images))])
     ready = encoder.normalised(pixels).split(BATCH_SIZES[device] * 224**2 // size**2)
-    halved = torch.autocast("cpu", torch.bfloat16, enabled=encoder.halved)
 
     def bare(batches=ready):
-        with torch.inference_mode(), halved:
+        with torch.inference_mode(), encoder.autocast():
             for batch in batches:
                 encoder.model(pixel_values=batch).last_hidden_state[:, 0].cpu()
 
@@ -59,9 +59,10 @@ def speed(images, embedder, rounds, scratch):
         embedder.cache = Cache(scratch / str(number))
         times.append([seconds(job, device) for job in (bare, ours, ours)])
     plain, fresh, cached = np.transpose(times)
-    precision = "bfloat16" if encoder.halved else "float32"
-    print(f"{len(images)} images on {device} in {precision}, {rounds} rounds")
+    print(f"{len(images)} images on {device} in {encoder.precision}, {rounds} rounds")
     print(f"a bare pass: {1e3 * np.median(plain) / len(images):.1f} ms an image")
+    print(f"images a second: {len(images) / np.median(fresh):.1f}, ", end="")
+    print(f"and {len(images) / np.median(plain):.1f} in the bare loop")
     for name, ratios in (("from the files", fresh / plain), ("from the cache", cached / plain)):
         print(f"{name}: {np.median(ratios):.3f} ({ratios.min():.3f} to {ratios.max():.3f})")
 
