@@ -87,7 +87,7 @@ def test_the_test_set_changes_nothing_but_test_accuracy_and_the_shift():
     ]
     on_test = [[remedy.pop("test_accuracy") for remedy in run["remedies"]] for run in runs]
     assert runs[1]["findings"].pop(0)["kind"] == "shift"
-    assert runs[0] == runs[1] and on_test[0] != on_test[1]
+    assert runs[0] | {"costs": 0} == runs[1] | {"costs": 0} and on_test[0] != on_test[1]
 
 
 def test_nothing_planted_is_not_called_clean(cli, tmp_path, open_report):

@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from ties import tied_embeddings, with_wrong_labels
 
@@ -104,7 +105,9 @@ def test_the_survey_has_the_power_and_the_level_that_it_states(share, least, mos
     labels, passed = np.arange(200) % 2, 0
     for seed in range(40):
         side = labels ^ (np.random.default_rng(seed).random(200) < share)
-        survey = Survey.of(namer_of(Oracle(styles(side), seed)), labels, np.arange(200))
+        logits = pd.DataFrame(5.0 * np.eye(2)[side], columns=["a painting", "a cartoon"])
+        namer = SimpleNamespace(attributes=lambda rows, _, own=logits: {"style": own.iloc[rows]})
+        survey = Survey.of(namer, labels, np.arange(200))
         passed += any(map(survey.confirmed, survey.selected()))
     assert least <= passed <= most
 

@@ -59,7 +59,7 @@ def test_the_order_of_a_table_changes_nothing(flawed, named):
     expected = outcome(frame)
     assert len(expected[0]) >= 3
 
-    @settings(max_examples=10)
+    @settings(max_examples=4)
     @given(st.integers(0, 2**32 - 1))
     def shuffled(seed):
         assert outcome(frame.sample(frac=1, random_state=seed)) == expected

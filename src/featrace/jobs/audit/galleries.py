@@ -108,7 +108,9 @@ def _to_review(audit: Audit) -> Array:
 def _strongest(finding: Finding, audit: Audit) -> Array:
     """The first that the sample browser lists."""
     rows = finding.rows
-    order = np.lexsort([audit.inputs.places[rows], -np.abs(finding.issues[0].scores[rows])])
+    order = np.lexsort(
+        [audit.inputs.places[rows], -np.abs(finding.issues[0].scores[rows], dtype=float)]
+    )
     return np.asarray(rows[order[:_FIRST_OF_EACH]])
 
 

@@ -29,6 +29,8 @@ _DOUBT = 0.28
 _WHOLE = 0.93
 # A d'. Synthetic textures that differ only in their direction reached 4.8.
 _APART = 6
+# Taken off the log-odds of processing. Part of a class of synthetic textures reached 0.71 without.
+_CAUTION = 0.25
 
 Rows = Mapping[str, Array]
 
@@ -107,6 +109,7 @@ def probabilities(rows: Rows) -> Array:
     for model, own in (("placed", placed), ("statistics", ~placed)):
         if own.any():
             odds[own] = log_odds(rows, model, _FITTED[model])[own]
+    odds -= _CAUTION * ~placed
     # Whole classes that nearly touch may differ by their subject alone, so that stays in doubt.
     touching = ~placed & (rows["share"] > _WHOLE) & (rows["distance"] < _APART)
     return np.asarray(special.expit(odds) * (rows["excess"] > 0) / (1 + touching))
