@@ -91,10 +91,10 @@ class ProbeLearner:
             targets = sparse.vstack([targets[kept], sparse.csr_array(more.targets)], "csr")
             weights = np.concatenate([weights[kept], more.weight * by_row[more.rows]])
             rows = np.concatenate([rows[kept], more.rows])
-        elif mitigation.last_layer:
+        if mitigation.last_layer and self._on_the_subject:
             # The other features stay as constants, so that the layer fits the whole embedding.
-            features = np.zeros(features.shape, np.float32)
-            features[:, self._on_the_subject] = self._features[rows, self._on_the_subject]
+            whole, features = features[:], np.zeros(features.shape, np.float32)
+            features[:, self._on_the_subject] = whole[:, self._on_the_subject]
         return Examples(features, targets, weights, self._dataset.clusters[rows]), rows
 
     def _by_fold(self, rows: Array, count: int) -> list[Array]:

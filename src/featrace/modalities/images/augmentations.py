@@ -47,8 +47,7 @@ def on_offer(
     }
     if SKIP in offered:
         offered[SKIP] = replace(offered[SKIP], augmentation=Augmentation(crop))
-    # With too few counter-examples to weigh, only an exchange of backgrounds can help.
-    if _backgrounds_matter(evaluator) and _judged_on_swaps(evaluator):
+    if _backgrounds_matter(evaluator):
         offered[REFIT] = replace(offered[REFIT], augmentation=Augmentation(swaps=True))
     return offered
 
