@@ -9,9 +9,7 @@ from ties import tied_embeddings
 
 import featrace
 from featrace import augment
-from featrace.data.embeddings import Embeddings
 from featrace.errors import InputError
-from featrace.modalities import inputs
 
 
 def audited(share, sizes=(500, 500), seed=0, **options):
@@ -139,13 +137,3 @@ def test_two_ties_make_no_group_that_one_sample_could_sway():
     assert [cue["flagged"] for cue in run["cues"]] == [True, True]
     assert min(group["size"] for group in run["groups"]) >= 5
     assert run["recommended"] == "rebalance"
-
-
-def test_a_probes_refit_leans_on_the_class_token_alone(monkeypatch):
-    views = {"class": slice(0, 48), "mean": slice(48, 96)}
-    monkeypatch.setattr(inputs, "Embeddings", lambda matrix: Embeddings(matrix, views))
-    mean, labels, _ = tied_embeddings([300, 300])
-    token = tied_embeddings([300, 300], [], seed=1)[0]
-    run = featrace.audit(embeddings=np.c_[token, mean], labels=labels, remedies=["refit"])
-    weight = np.abs(run.arrays["last_layer.weight"])
-    assert weight[:, 48:].max() < 1e-6 < weight[:, :48].max() and run["recommended"] == "refit"

@@ -28,10 +28,7 @@ _MEASURED = 600
 
 
 class ProbeLearner:
-    """Where too few rows or counter-examples are held out, every row is, by cross-fitting.
-
-    on_the_subject: the features that hold least of the surroundings, such as a class token.
-    """
+    """Where too few rows or counter-examples are held out, every row is, by cross-fitting."""
 
     def __init__(
         self,
@@ -41,9 +38,7 @@ class ProbeLearner:
         features: Array,
         editor: AugmentingEditor | None,
         seed: int,
-        on_the_subject: slice | None = None,
     ) -> None:
-        self._on_the_subject = on_the_subject
         self._dataset, self._features, self._seed = dataset, features, seed
         self.kind: LearnerKind = "probe"
         self.editor: Editor | None = editor
@@ -58,8 +53,8 @@ class ProbeLearner:
     def train(
         self, mitigation: Mitigation, evaluator: Evaluator, traced: list[Issue]
     ) -> Training | None:
-        # A probe is a last layer already, so a refit must differ in more than its weights.
-        if mitigation.last_layer and not (mitigation.augmentation or self._on_the_subject):
+        # A probe is a last layer already, so only an augmentation can add to its reweighting.
+        if mitigation.last_layer and mitigation.augmentation is None:
             return None
         examples, rows = self._examples(mitigation)
         model = fit_crossed(examples, rows, self._folds, self._features, self._seed)
@@ -91,10 +86,6 @@ class ProbeLearner:
             targets = sparse.vstack([targets[kept], sparse.csr_array(more.targets)], "csr")
             weights = np.concatenate([weights[kept], more.weight * by_row[more.rows]])
             rows = np.concatenate([rows[kept], more.rows])
-        if mitigation.last_layer and self._on_the_subject:
-            # The other features stay as constants, so that the layer fits the whole embedding.
-            whole, features = features[:], np.zeros(features.shape, np.float32)
-            features[:, self._on_the_subject] = whole[:, self._on_the_subject]
         return Examples(features, targets, weights, self._dataset.clusters[rows]), rows
 
     def _by_fold(self, rows: Array, count: int) -> list[Array]:

@@ -133,8 +133,7 @@ class Modality:
 
         assert self.embeddings is not None
         features, seed = self.embeddings.matrix, self.settings.seed
-        token = self.embeddings.views.get("class")
-        return ProbeLearner(dataset, split, issues, features, self.editor(), seed, token)
+        return ProbeLearner(dataset, split, issues, features, self.editor(), seed)
 
     def offer(self, study: "Study", weighing: dict[str, Mitigation]) -> Offer:
         """`weighing` are the mitigations that any modality has."""

@@ -75,7 +75,8 @@ def shortlist(
     for_a_probe = (
         isinstance(evaluator.editor, ImageEditor) and evaluator.editor.embedder is not None
     )
-    swaps = _backgrounds_matter(evaluator) and not _judged_on_swaps(evaluator) and not for_a_probe
+    judged_on_swaps = any(edit.degrades for edit in evaluator.edited.values())
+    swaps = _backgrounds_matter(evaluator) and not judged_on_swaps and not for_a_probe
     return [*names, REBALANCE, REFIT, *[SWAP] * swaps]
 
 
@@ -112,10 +113,6 @@ def strength_left(
 
 def _backgrounds_matter(evaluator: Evaluator) -> bool:
     return any(rule.swap for rule in reweightings(evaluator.unwanted).values())
-
-
-def _judged_on_swaps(evaluator: Evaluator) -> bool:
-    return any(edit.degrades for edit in evaluator.edited.values())
 
 
 def _strength(how: Augmentation, gauge: Scorer, images: Tensor, marked: Array, seed: int) -> float:
