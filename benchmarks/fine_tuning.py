@@ -10,7 +10,6 @@ import argparse
 
 import numpy as np
 import pandas as pd
-import timm
 import torch
 from content_sets import ANIMALS, STYLES, pool, rest, tied
 from PIL import Image
@@ -18,6 +17,7 @@ from torch.utils.data import DataLoader, RandomSampler, TensorDataset
 
 import featrace
 from featrace import augment
+from featrace.models.timm_import import import_timm
 
 SETS = {
     "PACS": ("pacs", ANIMALS[:2], STYLES[:2]),
@@ -33,7 +33,7 @@ def pixels(table: pd.DataFrame, size: int) -> torch.Tensor:
 
 def fine_tuned(data: TensorDataset, sampler, epochs: int, seed: int) -> torch.nn.Module:
     torch.manual_seed(seed)
-    model = timm.create_model("resnet18.a1_in1k", pretrained=True, num_classes=2)
+    model = import_timm().create_model("resnet18.a1_in1k", pretrained=True, num_classes=2)
     loader = DataLoader(data, batch_size=32, sampler=sampler, drop_last=True)
     optimiser, flip = torch.optim.AdamW(model.parameters()), augment.Augmentation("crop", "flip")
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-3, epochs * len(loader))
