@@ -51,8 +51,6 @@ class Limits:
     # The probability and the cosine from which the namer is asked. With 1% counter-examples they
     # are 0.18 and 0.46 or more.
     worth_naming: tuple[float, float] = (0.05, 0.35)
-    # The search's counter-examples stand if they and the attribute's have this F1.
-    agrees: float = 0.75
     many_classes: int = 20
 
 
@@ -207,14 +205,11 @@ def _explanation(found: Weighed, context: Context) -> Explanation | None:
 
 
 def _by_attribute(one: Candidate, why: Explanation, space: Space, context: Context) -> Candidate:
-    """The search learns from every row, so its counter-examples stand if the attribute agrees."""
-    named = _carried(why.naming, why.survey, why.mistakes, space, context)
-    ours, theirs = (own.sides.odd[named.sides.examined] for own in (one, named))
-    agrees = 2 * np.sum(ours & theirs) >= _LIMITS.agrees * (ours.sum() + theirs.sum())
-    likely = (one.probability or 0) >= FLAGGED
-    # A few named classes do not stand for a feature of many, nor a coarse name for a fine feature.
-    broader = len(one.classes) > len(named.classes) or why.naming.facet == PLACE
-    return replace(one, flagged=True) if likely and (agrees or broader) else named
+    """The attribute places the samples, unless the search has found a wider or a finer feature."""
+    wider = len(one.classes) > len(why.naming.words) or why.naming.facet == PLACE
+    if wider and (one.probability or 0) >= FLAGGED:
+        return replace(one, flagged=True)
+    return _carried(why.naming, why.survey, why.mistakes, space, context)
 
 
 def _carried(
