@@ -40,7 +40,7 @@ def test_a_strong_honest_column_is_dominant_and_not_accused():
     assert (run["modality"], run["learner"], said(run)) == ("table", "boosting", [])
     assert [(cue["name"], cue["flagged"]) for cue in run["cues"]] == [("income", False)]
     assert any("“income” is dominant" in note for note in run["notes"])
-    assert not run["incomplete"] and run["validation_interval"][1] > 0.78
+    assert not run["incomplete"] and run["validation_accuracy"] > 0.75
 
 
 @pytest.mark.parametrize("how", ["filled", "alone", "together"])
