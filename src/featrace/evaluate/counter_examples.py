@@ -12,7 +12,7 @@ from featrace.issues.issue import Issue, explained
 from featrace.stats.accuracy import Sample
 
 # A group counts as this many samples more than it has, so that one sample never carries a class.
-_DAMPING = 2
+DAMPING = 2
 # Classes with fewer counter-examples than this among the scored rows are scored together.
 _LEAST_ALONE = 5
 _MOST_CLASSES_NAMED = 4
@@ -66,7 +66,7 @@ def balancing_weights(against: Array, labels: Array, rows: Array) -> Array:
     """For `rows`: the same total for each class and, nearly, for its groups. Their mean is 1."""
     cells = np.c_[labels, patterns(against, labels)][rows]
     groups = np.unique(cells, axis=0, return_inverse=True)[1].ravel()
-    weights = 1 / (np.bincount(groups) + _DAMPING)[groups]
+    weights = 1 / (np.bincount(groups) + DAMPING)[groups]
     weights /= np.bincount(labels[rows], weights)[labels[rows]]
     return np.asarray(weights / weights.mean())
 

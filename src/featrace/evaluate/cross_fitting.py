@@ -46,13 +46,9 @@ class CrossedProbes:
 
     def layer(self) -> dict[str, Array]:
         """`whole`, as the tensors of a linear layer."""
-        probe = self.whole
-        slopes, intercepts = probe.trajectory.layer(probe.stop)
+        slopes, intercepts = self.whole.layer(self.whole.stop)
         parts = {"weight": slopes.T, "bias": intercepts}
-        return {
-            name: np.ascontiguousarray(probe.sharpness * value, np.float32)
-            for name, value in parts.items()
-        }
+        return {name: np.ascontiguousarray(value, np.float32) for name, value in parts.items()}
 
 
 def fit_crossed(

@@ -1,6 +1,6 @@
 """What an audit asks of a learner."""
 
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 from featrace.arrays import Array
 from featrace.evaluate.evaluator import Evaluator
@@ -27,3 +27,11 @@ class Learner(Protocol):
         self, mitigation: Mitigation, evaluator: Evaluator, traced: list[Issue]
     ) -> Training | None:
         """The race follows the `traced` issues. None: this learner cannot take the mitigation."""
+
+
+@runtime_checkable
+class CrossFittable(Protocol):
+    """A learner that scores its training rows only on request, since it must train again."""
+
+    def crossed_answers(self) -> tuple[Array, Array]:
+        """Rows, and the class that each is given by a model that never saw its cluster."""

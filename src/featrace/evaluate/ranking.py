@@ -87,8 +87,8 @@ def rank(
 ) -> Ranking:
     """`trials` start with `none`. `groups` are the user's own.
 
-    A mitigation must clearly gain, unless one is `needed`: the model is known to fail on the
-    counter-examples. Those are too few to prove a gain, so any gain is then taken.
+    A mitigation must clearly gain, unless one is `needed`: the model may fail on counter-examples.
+    Those are too few to prove a gain, so it is then enough to lose less than a standard error.
     """
     criterion = _Criterion(evaluator.fair_sample, _judged_groups(evaluator, groups))
     basis: Basis = "validation"
@@ -117,7 +117,7 @@ def rank(
     if rivals := [trial for trial in order if trial.name != NONE]:
         right = _chosen_without_each_row(rivals, criterion, evaluator.seed)
         gain = criterion.lead(right, trials[0].answers.fair)
-        if (gain.value if needed else gain.interval[0]) > 0:
+        if (gain.value + gain.error if needed else gain.interval[0]) > 0:
             value = criterion.score(right)[0].value
             return Ranking(ranked + failed, criterion.choice(rivals).name, basis, value, gain.value)
     return Ranking(ranked + failed, NONE, basis)

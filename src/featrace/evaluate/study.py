@@ -101,7 +101,7 @@ class Study:
         for mitigation in mitigations:
             if (training := self.learner.train(mitigation, evaluator, traced)) is not None:
                 trials.append(scored(mitigation, training, evaluator, self.split.test))
-        needed = any(self.effects[issue].used == "yes" for issue in evaluator.reweighted)
+        needed = any(self.effects[issue].used != "no" for issue in evaluator.reweighted)
         ranking = rank(trials, evaluator, self.named_groups, needed)
         if self.learner.kind == "given" and len(trials) == 1:
             ranking = replace(ranking, recommended=None)

@@ -190,6 +190,8 @@ def _remedy(summary: Summary) -> Iterator[str]:
             f"Train with {name}: {summary['recommended_score']:.0%} {measure}, "
             f"against {remedies['none']['score']:.0%} with no mitigation."
         )
+        if summary["recommended_score"] <= remedies["none"]["score"]:
+            yield "That is a precaution: there are too few counter-examples to show a gain."
     if len(remedies) > 1 and summary["unavoidable_cues"]:
         yield "Too few held-out samples lack the shortcut to compare mitigations on it."
 

@@ -22,7 +22,7 @@ from featrace.training import logistic
 from featrace.training.examples import Examples
 from featrace.training.least_squares import STEPS, Descent
 
-__all__ = ["STEPS", "Examples", "Probe", "descend", "fit_probe"]
+__all__ = ["STEPS", "Examples", "Layer", "Probe", "descend", "fit_probe"]
 
 _FOLDS = 4
 _SHARPNESS_RANGE = (1.0, 40.0)
@@ -70,6 +70,11 @@ class Probe:
     @property
     def steps(self) -> tuple[int, ...]:
         return self.trajectory.steps[: self.stop + 1]
+
+    def layer(self, stage: int) -> Layer:
+        """It gives logits."""
+        slopes, intercepts = self.trajectory.layer(stage)
+        return self.sharpness * slopes, self.sharpness * intercepts
 
     def logits(self, features: Array, stage: int | None = None) -> Array:
         stage = self.stop if stage is None else stage

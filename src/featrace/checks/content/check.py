@@ -15,7 +15,7 @@ from featrace.checks.content.carrying import carried
 from featrace.checks.content.issue import issue_of
 from featrace.checks.content.naming import Naming, Survey
 from featrace.checks.content.search import LEAST_PER_CLASS, Weighed, search
-from featrace.checks.content.signs import Signs
+from featrace.checks.content.signs import Signs, misled
 from featrace.checks.content.space import Space, bounded, space_of
 from featrace.checks.content.weighing import FLAGGED, SHOWN
 from featrace.data.dataset import HIDDEN
@@ -48,6 +48,9 @@ class Limits:
     least_if_confirmed: float = 0.6
     # Confusable subclasses reach 0.78, and correlations with 5% or 20% against them 0.94 or more.
     without_support: float = 0.9
+    # Correlations mislead a trained probe on 0.27 to 0.8 of their counter-examples. Sessions and
+    # subspecies that pass every other sign mostly stay under 0.2.
+    least_misled: float = 0.25
     # The probability and the cosine from which the namer is asked. With 1% counter-examples they
     # are 0.18 and 0.46 or more.
     worth_naming: tuple[float, float] = (0.05, 0.35)
@@ -68,7 +71,8 @@ class ContentFeatures(Check):
         if not len(rows):
             return CheckResult.too_few(LEAST_PER_CLASS)
         with stage("Checking for spurious correlations", 1) as advance:
-            fast = _search(context, labels)
+            space = _space(context, labels)
+            fast = [] if space is None else search(space)
             advance(1)
         subjects, backgrounds = context.samples.subjects(rows), None
         if subjects is not None:
@@ -76,7 +80,7 @@ class ContentFeatures(Check):
                 labels, dataset.distinct(rows), subjects, _LIMITS.tells, context.seed
             )
         marks = list(filter(is_an_exact_edit, context.issues))
-        found, notes = _users_attributes(rows, context)
+        found, notes = _users_attributes(rows, space, context)
         n_asked_for, explained = len(found), False
         for weighed in fast:
             one = _candidate(weighed, context)
@@ -125,10 +129,6 @@ def _space(context: Context, labels: Array) -> Space | None:
     return space_of(features, labels, context.dataset.clusters, rows, context.seed)
 
 
-def _search(context: Context, labels: Array) -> list[Weighed]:
-    return [] if (space := _space(context, labels)) is None else search(space)
-
-
 def _candidate(found: Weighed, context: Context) -> Candidate:
     rule = partial(found.feature.place, _features(context))
     sides, classes = rule(context.dataset.labels), found.feature.space.classes
@@ -137,8 +137,7 @@ def _candidate(found: Weighed, context: Context) -> Candidate:
 
 def _search_again(first: Candidate, context: Context, labels: Array) -> CounterExamples:
     """Of what a search on `labels` finds, the one that stands for `first`."""
-    found = _search(context, labels)
-    if not found:
+    if (space := _space(context, labels)) is None or not (found := search(space)):
         return lambda every: np.full(len(every), np.nan)
     same = max(found, key=lambda one: np.count_nonzero(first.sides.odd[one.counter_examples]))
     return lambda every: same.feature.place(_features(context), every).against
@@ -161,7 +160,7 @@ def _weighed(
     why, likely = _explanation(found, context), _may_be_spurious(found)
     if why is not None and why.beside_the_subject and why.survey.is_of_the_majority(why.naming):
         one = _by_attribute(one, why, found.feature.space, context)
-    elif not likely:
+    elif not likely or (why is None and misled(found.feature) < _LIMITS.least_misled):
         return one, False
     shown = alone = False
     if backgrounds is not None:
@@ -226,12 +225,14 @@ def _survey(rows: Array, namer: Namer, context: Context, backgrounds: bool = Fal
     return Survey.of(namer, labels, rows[np.isin(labels[rows], largest)], backgrounds)
 
 
-def _users_attributes(rows: Array, context: Context) -> tuple[list[Candidate], list[str]]:
+def _users_attributes(
+    rows: Array, space: Space | None, context: Context
+) -> tuple[list[Candidate], list[str]]:
     """The user says that these are not the task, so to go with the class is enough."""
     namer = context.samples.namer()
     if namer is None or not namer.asked_for:
         return [], []
-    survey, space = _survey(rows, namer, context), _space(context, context.dataset.labels)
+    survey = _survey(rows, namer, context)
     held = list(filter(None, map(survey.confirmed, survey.selected(namer.asked_for))))
     found = [_carried(own, survey, rows[:0], space, context) for own in held if space]
     count = len(np.unique(survey.labels[survey.selection]))

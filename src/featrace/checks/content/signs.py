@@ -9,7 +9,8 @@ from featrace.checks.content.fast import FastFeature
 from featrace.checks.content.space import Space, class_weights
 from featrace.stats.association import auroc
 
-_RIDGE = 3.0
+# In units of the mean variance.
+_RIDGE, _LIGHT_RIDGE = 3.0, 0.3
 _TINY = 1e-9
 
 
@@ -51,15 +52,8 @@ def signs_of(fast: FastFeature) -> Signs:
 
 def learnable(space: Space, sides: Array) -> float:
     """See `Signs`. `sides` index the classes of `space`, for each of its rows."""
-    labels, targets = space.labels, space.one_hot
-    groups, outputs = 2 * labels + (sides != labels), np.empty_like(targets)
-    for fitted, scored in space.crossings():
-        weights = class_weights(groups[fitted]).astype(np.float32)
-        points = space.points - weights @ space.points[fitted]
-        weighted = points[fitted].T * weights
-        gram = weighted @ points[fitted]
-        gram += (_RIDGE * np.trace(gram) / len(gram) + _TINY) * np.eye(len(gram))
-        outputs[scored] = points[scored] @ np.linalg.solve(gram, weighted @ targets[fitted])
+    labels = space.labels
+    outputs = _crossed_outputs(space, 2 * labels + (sides != labels), _RIDGE)
     total = count = 0.0
     pairs = np.unique(np.c_[labels, sides][sides != labels], axis=0)
     for label, side in pairs:
@@ -68,6 +62,30 @@ def learnable(space: Space, sides: Array) -> float:
         if len(typical):
             total, count = total + len(odd) * float(auroc(odd, typical)), count + len(odd)
     return total / count if count else 0.5
+
+
+def misled(fast: FastFeature) -> float:
+    """The share of the counter-examples that a fully trained probe takes for their side's class.
+
+    Any subgroup can confuse a probe that has only begun. A shortcut is still taken at the end.
+    """
+    space, odd = fast.space, fast.sides != fast.space.labels
+    answers = _crossed_outputs(space, space.labels, _LIGHT_RIDGE).argmax(axis=1)
+    return float(np.sum((answers == fast.sides)[odd]) / max(odd.sum(), 1))
+
+
+def _crossed_outputs(space: Space, groups: Array, ridge: float) -> Array:
+    """(N, classes), of cross-fitted ridge regressions in which all `groups` weigh the same."""
+    targets = space.one_hot
+    outputs = np.empty_like(targets)
+    for fitted, scored in space.crossings():
+        weights = class_weights(groups[fitted]).astype(np.float32)
+        points = space.points - weights @ space.points[fitted]
+        weighted = points[fitted].T * weights
+        gram = weighted @ points[fitted]
+        gram += (ridge * np.trace(gram) / len(gram) + _TINY) * np.eye(len(gram))
+        outputs[scored] = points[scored] @ np.linalg.solve(gram, weighted @ targets[fitted])
+    return outputs
 
 
 def _mirrored(fast: FastFeature, odd: Array) -> float:

@@ -3,12 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
+from sklearn.preprocessing import normalize
 
 from featrace.arrays import Array
-from featrace.data.dataset import TRAIN, Dataset
+from featrace.data.blocks import blocks
+from featrace.data.dataset import TRAIN, Dataset, join_clusters
 from featrace.data.split import LEAST_PER_CLASS
-from featrace.stats.held_out_groups import directions
+from featrace.stats.held_out_groups import directions, some_groups
 from featrace.stats.neighbours import nearest_others
 
 
@@ -19,6 +22,8 @@ class Limits:
     # The distance of a look-alike, as a share of that of the neighbour twice a group's size away.
     # Against the whole class, any subclass would pass for a scene.
     near: float = 0.6
+    # Once look-alikes are known to be common, to miss one is worse than to join two scenes.
+    near_once_common: float = 0.8
     # Any set has a few close pairs. Ordinary ones have up to 0.18 of their rows in groups.
     least_share: float = 0.2
     # Chains of look-alikes end at this share of a class, within these counts.
@@ -28,6 +33,8 @@ class Limits:
 
 _LIMITS = Limits()
 _NEIGHBOURS = 5
+# In units of the mean variance within groups.
+_SHRINKAGE = 5
 
 
 def look_alike_groups(dataset: Dataset, features: Array) -> Array:
@@ -36,16 +43,43 @@ def look_alike_groups(dataset: Dataset, features: Array) -> Array:
     All are "" unless look-alikes are common.
     """
     train, found = dataset.rows_of(TRAIN), np.full(len(dataset), "", object)
-    points, ids = directions(features[train]), dataset.ids_of(train)
-    for label in np.unique(dataset.labels[train]):
-        rows = np.flatnonzero(dataset.labels[train] == label)
-        if len(rows) >= LEAST_PER_CLASS:
-            for group in _groups(points[rows]):
-                found[train[rows[group]]] = ids[rows[group[0]]]
-    return found if np.mean(found[train] != "") >= _LIMITS.least_share else np.full_like(found, "")
+    points, labels = directions(features[train]), dataset.labels[train]
+    leaders = _linked(points, labels, np.arange(len(train)), _LIMITS.near)
+    if np.mean(_in_a_group(leaders)) < _LIMITS.least_share:
+        return found
+    _discount_within(points, join_clusters(leaders, dataset.clusters[train]))
+    leaders = _linked(points, labels, leaders, _LIMITS.near_once_common)
+    grouped = _in_a_group(leaders)
+    found[train[grouped]] = dataset.ids_of(train)[leaders[grouped]]
+    return found
 
 
-def _groups(points: Array) -> list[list[int]]:
+def _in_a_group(groups: Array) -> Array:
+    return np.asarray(np.bincount(groups)[groups] > 1)
+
+
+def _discount_within(points: Array, groups: Array) -> None:
+    """Shrinks, in place, the directions in which shots of one scene differ, such as a turn."""
+    rows = some_groups(np.flatnonzero(_in_a_group(groups)), groups, seed=0)
+    offsets = points[rows] - pd.DataFrame(points[rows]).groupby(groups[rows]).transform("mean")
+    variances, axes = np.linalg.eigh(offsets.T @ offsets)
+    floor = _SHRINKAGE * variances.mean() + 1e-9
+    whitener = (axes / np.sqrt(variances + floor)).astype(np.float32)
+    for block in blocks(*points.shape):
+        points[block] = normalize(points[block] @ whitener)
+
+
+def _linked(points: Array, labels: Array, leaders: Array, near: float) -> Array:
+    """`leaders` has the first row of each row's group. The same, with further links."""
+    leaders = leaders.copy()
+    for label in np.unique(labels):
+        if len(rows := np.flatnonzero(labels == label)) >= LEAST_PER_CLASS:
+            for group in _groups(points[rows], np.searchsorted(rows, leaders[rows]), near):
+                leaders[rows[group]] = rows[group[0]]
+    return leaders
+
+
+def _groups(points: Array, leaders: Array, near: float) -> list[list[int]]:
     every = np.arange(len(points))
     largest = np.clip(_LIMITS.largest_share * len(points), *_LIMITS.largest)
     nearest, distances = nearest_others(
@@ -55,7 +89,9 @@ def _groups(points: Array) -> list[list[int]]:
     distances = distances[:, :_NEIGHBOURS]
     ratios = (distances / np.minimum(usual[:, None], usual[nearest])).ravel()
     groups = DisjointSet(every.tolist())
-    for link in np.argsort(ratios, kind="stable")[: np.count_nonzero(ratios < _LIMITS.near)]:
+    for ends in enumerate(leaders.tolist()):
+        groups.merge(*ends)
+    for link in np.argsort(ratios, kind="stable")[: np.count_nonzero(ratios < near)]:
         ends = int(link // _NEIGHBOURS), int(nearest.flat[link])
         if sum(map(groups.subset_size, ends)) <= largest:
             groups.merge(*ends)

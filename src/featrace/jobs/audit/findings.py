@@ -14,7 +14,7 @@ from featrace.issues.intervention import Reweighting
 from featrace.issues.issue import Issue, Kind, Statement
 from featrace.issues.words import joined, points, points_within, quoted
 from featrace.jobs.audit.checking import TRAINING, Checked
-from featrace.jobs.audit.severity import SEVERITIES, Severity, severity_of
+from featrace.jobs.audit.severity import COST, SEVERITIES, Severity, severity_of
 from featrace.stats.association import agreement
 from featrace.stats.columns import explains
 
@@ -161,7 +161,8 @@ def _with_mitigation(statement: Statement, lead: Issue, study: "Study") -> State
     best, gain = study.recommended, study.ranking.gain
     if best is None or gain is None or lead not in study.evaluator.unwanted:
         return replace(statement, step="recollect") if statement.step == "rebalance" else statement
-    advice = f"with the mitigation {best.name}, which recovers {points(gain)}."
+    recovers = f", which recovers {points(gain)}" if gain >= COST.medium else ""
+    advice = f"with the mitigation {best.name}{recovers}."
     if statement.step == "rebalance" and isinstance(lead.intervention, Reweighting):
         weighs = best.mitigation.weights is not None
         return replace(

@@ -105,10 +105,11 @@ def train(
             modality.sketch(), dataset.labels, samples, rows, right, settings.seed
         )
     says_so = is_idle and settings.remedies is None and learner.editor is not None
-    outcome = CheckResult.ran(notes=_notes(study, offer, settings) + [_NOTHING_TO_FIX] * says_so)
-    on_new_groups = grouped_accuracy(study, modality.sketch(), settings.seed)
+    grouped = grouped_accuracy(study, modality.sketch(), settings.seed)
+    notes = [*_notes(study, offer, settings), *[_NOTHING_TO_FIX] * says_so, *grouped.notes]
+    outcome = CheckResult.ran(notes=notes)
     inspection = Inspection() if is_idle else modality.inspect(study)
-    return Trained(study, device, outcome, offer, inspection, views, on_new_groups)
+    return Trained(study, device, outcome, offer, inspection, views, grouped.likeliest)
 
 
 def _wants_all(settings: Settings) -> bool:

@@ -48,7 +48,8 @@ def on_offer(
     if SKIP in offered:
         offered[SKIP] = replace(offered[SKIP], augmentation=Augmentation(crop))
     if _backgrounds_matter(evaluator):
-        offered[REFIT] = replace(offered[REFIT], augmentation=Augmentation(swaps=True))
+        swaps = Augmentation(swaps=True)
+        offered[REFIT] = replace(offered[REFIT], augmentation=swaps, preferred=True)
     return offered
 
 

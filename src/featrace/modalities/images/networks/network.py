@@ -29,7 +29,7 @@ from featrace.modalities.images.networks.given import GivenNetwork
 from featrace.modalities.images.networks.last_layer import refit
 from featrace.modalities.images.networks.network_race import race_table, tracker_for
 from featrace.modalities.settings import DEFAULT_BATCH_SIZE, Settings
-from featrace.progress import announce, stage
+from featrace.progress import announce, followed, stage
 from featrace.runs.serialise import plain
 from featrace.training.backgrounds import swap_some_backgrounds
 from featrace.training.batches import choose_device, predict
@@ -128,6 +128,18 @@ class NetworkLearner:
             checkpoint.save(file)
         return self._training(checkpoint, module)
 
+    def crossed_answers(self) -> tuple[Array, Array]:
+        """The training rows, and each one's class by a network that never saw its group."""
+        dataset, rows = self._dataset, self._split.train
+        folds, answers = cross_folds(dataset, self._split, self._settings.seed)[rows], rows.copy()
+        for fold in followed(np.unique(folds).tolist(), "Cross-fitting the network"):
+            module, known = self._new_module(), rows[folds != fold]
+            weights = self._balancing(Mitigation(NONE), known)
+            options = {"seed": self._settings.seed, "rows": known, "class_weights": weights}
+            fit(module, self._pixels, dataset.labels, self._recipe, **options)
+            answers[folds == fold] = predict(module, self._pixels, rows[folds == fold]).argmax(1)
+        return rows, answers
+
     def _refitted(self, mitigation: Mitigation) -> Training | None:
         """Of the model without a mitigation. One that came trained is scored by folds."""
         dataset, seed = self._dataset, self._settings.seed
@@ -186,7 +198,7 @@ class NetworkLearner:
                 transform=how.transform,
                 mixer=how.mixer,
                 sampling_weights=mitigation.weights,
-                class_weights=self._balancing(mitigation),
+                class_weights=self._balancing(mitigation, rows),
                 on_batch=on_batch,
                 on_epoch=lambda _: tracker.end_epoch(),
             )
@@ -215,9 +227,9 @@ class NetworkLearner:
             steps_per_epoch=self._recipe.steps_per_epoch(len(self._split.train)),
         )
 
-    def _balancing(self, mitigation: Mitigation) -> Array:
+    def _balancing(self, mitigation: Mitigation, rows: Array) -> Array:
         """Loss weights that give each class the same say, however the mitigation samples."""
-        labels = self._dataset.labels[self._split.train]
+        labels = self._dataset.labels[rows]
         mass = np.bincount(labels, mitigation.weights, len(self._dataset.classes)).astype(float)
         even = mass.sum() / np.count_nonzero(mass)
         return np.asarray(np.divide(even, mass, out=np.zeros_like(mass), where=mass > 0))
