@@ -15,9 +15,10 @@ import numpy as np
 from distributed import Client
 from embedding_cost import some_images
 
+from featrace.data.cluster import Cluster
 from featrace.modalities.images.encoding import remote
 from featrace.modalities.images.encoding.embedder import Embedder
-from featrace.modalities.images.encoding.remote import on_workers
+from featrace.modalities.images.encoding.remote import Workers
 from featrace.models.backbone import DEFAULT_BACKBONE, find_backbone
 from featrace.models.cache import Cache
 
@@ -43,12 +44,12 @@ def main() -> None:
 
         def embed(count: int) -> tuple[np.ndarray, float]:
             with tempfile.TemporaryDirectory() as scratch:
-                workers = on_workers(client, backbone, "cpu")
+                workers = Workers(Cluster(client), backbone, "cpu")
                 embedder = Embedder(backbone, "cpu", Cache(Path(scratch, "cache")), workers)
                 start = time.perf_counter()
                 return embedder.represent(images.reader, count).matrix, time.perf_counter() - start
 
-        loaded = backbone, "cpu", on_workers(client, backbone, "cpu").precision
+        loaded = backbone, "cpu", Workers(Cluster(client), backbone, "cpu").precision
         client.gather(
             [client.submit(load, *loaded, workers=[w], pure=False) for w in client.nthreads()]
         )

@@ -137,3 +137,14 @@ def test_two_ties_make_no_group_that_one_sample_could_sway():
     assert [cue["flagged"] for cue in run["cues"]] == [True, True]
     assert min(group["size"] for group in run["groups"]) >= 5
     assert run["recommended"] == "rebalance"
+
+
+@pytest.mark.parametrize(("subject", "reported"), [(2.5, True), (7, False)])
+def test_a_roughly_mirrored_feature_without_a_name_must_mislead_the_trained_probe(
+    subject, reported
+):
+    features, labels, (sides,) = tied_embeddings([300, 300], [0.08], subject=subject, strength=10)
+    # Subspecies: each class's odd ones resemble the other class, and have a look of their own too.
+    features[:, -2:] += 6 * np.eye(2)[labels] * (sides != labels)[:, None]
+    run = featrace.audit(embeddings=features, labels=labels, remedies=["none"])
+    assert any(own["kind"] == "shortcut" for own in run["findings"]) == reported

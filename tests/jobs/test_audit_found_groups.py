@@ -1,14 +1,17 @@
 """Groups that no column names, the accuracy on new ones, and a test split that differs."""
 
 import itertools
+import re
 
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scenes import scenes
 
 import featrace
+from featrace.checks.groups import look_alikes
 from featrace.checks.groups.look_alikes import look_alike_groups
 from featrace.checks.groups.names import groups_in_names
 from featrace.data.dataset import Dataset
@@ -158,3 +161,50 @@ def test_nothing_found_puts_no_floor_under_the_clean_accuracy():
     features, labels, _ = patients(likeness=0)
     run = featrace.audit(embeddings=features, labels=labels)
     assert run["estimated_clean_accuracy"][0] == run["chance"] < run["grouped_accuracy"][0]
+
+
+def test_look_alikes_that_differ_along_a_few_directions_are_joined_more_often(monkeypatch):
+    features, labels, scene = patients(count=160, each=3, likeness=1.6)
+    # As a turn does, this moves some shots far, and always along the same directions.
+    turns = np.random.default_rng(1).normal(size=(480, 3)) * (np.arange(480) % 3)[:, None]
+    features += 0.55 * turns @ np.random.default_rng(2).normal(size=(3, WIDTH))
+
+    def joined():
+        found = look_alike_groups(dataset_of([f"#{row}" for row in range(480)], labels), features)
+        assert len(set(found)) > 140
+        return pd.Series(found).groupby(scene).agg(lambda own: len({*own, ""}) == 2 and all(own))
+
+    discounted = joined().mean()
+    monkeypatch.setattr(look_alikes, "_discount_within", lambda points, groups: None)
+    assert discounted > joined().mean() + 0.15
+
+
+def test_with_few_groups_the_range_is_cut_to_twenty_points_and_says_so():
+    covered = []
+    for seed in range(8):
+        features, labels, patient = patients(count=416, each=8, seed=seed, likeness=0.7)
+        split = np.where(patient < 16, "train", "test")
+        files = [f"P{own}_{row}.png" for row, own in enumerate(patient)]
+        rows = (patient < 16) | (np.arange(len(patient)) % 8 == 0)
+        run = audited(
+            features[rows], labels[rows], np.array(files)[rows], columns={"split": split[rows]}
+        )
+        low, high = run["grouped_accuracy"]
+        assert 0.19 < high - low <= 0.2 and any("likeliest part" in own for own in run["notes"])
+        covered.append(low <= run["remedies"][0]["test_accuracy"] <= high)
+    assert sum(covered) >= 5
+
+
+def test_a_network_is_scored_on_every_group_when_they_are_few():
+    pixels, labels = scenes((60, 60), size=16, signal=4)
+    sites = pd.DataFrame({"site": np.arange(120) // 10})
+    # The network cannot learn the labels of half of the sites, whichever of them are held out.
+    labels = np.where(sites["site"] % 2, np.arange(120) % 2, labels)
+    ranges = []
+    for seed in range(2):
+        options = {"metadata": sites, "split_by": "site", "epochs": 10, "remedies": ["none"]}
+        run = featrace.audit(pixels, labels, seed=seed, **options)
+        (note,) = (own for own in run["notes"] if "likeliest part" in own)
+        low, high = map(int, re.findall(r"(\d+)%", note)[1:])
+        ranges.append((high - low) / (100 * np.ptp(run["validation_interval"])))
+    assert max(ranges) < 0.8

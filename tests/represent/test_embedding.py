@@ -8,11 +8,12 @@ from PIL import Image
 from scenes import scenes, write_folder
 
 from featrace import InputError
+from featrace.data.cluster import Cluster
 from featrace.data.images import read_images
 from featrace.modalities.images.encoding import embedder
 from featrace.modalities.images.encoding.embedder import Embedder
 from featrace.modalities.images.encoding.encoder import Encoder
-from featrace.modalities.images.encoding.remote import on_workers
+from featrace.modalities.images.encoding.remote import Workers
 from featrace.models.backbone import find_backbone
 from featrace.models.cache import Cache
 from featrace.models.timm_import import import_timm
@@ -153,9 +154,11 @@ def test_dask_workers_give_the_same_features(embed, folder, tiny_backbone, tmp_p
     local = {"processes": False, "dashboard_address": None, "set_as_default": False}
     own = shutil.copytree(tiny_backbone, tmp_path / "own")
     with distributed.Client(n_workers=2, threads_per_worker=1, **local) as client:
-        spread = embed(folder, engine=on_workers(client, find_backbone(str(tiny_backbone)), "cpu"))
+        spread = embed(
+            folder, engine=Workers(Cluster(client), find_backbone(str(tiny_backbone)), "cpu")
+        )
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 1
-        engine = on_workers(client, find_backbone(str(own)), "cpu")
+        engine = Workers(Cluster(client), find_backbone(str(own)), "cpu")
         save_tiny_dinov2(own, seed=1)
         with pytest.raises(InputError, match="other weights"):
             embed(folder, own, engine=engine)

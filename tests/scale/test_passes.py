@@ -11,6 +11,7 @@ from scenes import scenes, write_folder
 
 import featrace
 from featrace import progress
+from featrace.data.cluster import Cluster
 from featrace.data.images import from_files, read_images
 from featrace.data.parcels import packed
 from featrace.jobs import audit as audit_job
@@ -49,7 +50,7 @@ def client():
 
 
 def embed(backbone, reader, cache, client=None):
-    engine = client and remote.on_workers(client, backbone, "cpu")
+    engine = client and remote.Workers(Cluster(client), backbone, "cpu")
     return embedder.Embedder(backbone, "cpu", Cache(cache), engine).represent(reader, 32).matrix
 
 

@@ -25,11 +25,13 @@ class Limits:
     # Classes that share an artefact hide each other, so sets of them are tried too. Being the best
     # of many, a set must reach more.
     tells_a_set: float = 0.96
-    # Classes that are told less well than the plainest by this much have their own, natural causes.
+    # Classes that are told less well than the best by this much have their own, natural causes.
     near_the_best: float = 0.03
     # Read against the lower confidence bound.
     scale: Scale = Scale(0, 0.97)  # noqa: RUF009
     surely: float = 0.85
+    # A border may hold some of the subject, and headers cannot, so both bars are this much lower.
+    lower_if_unseen: float = 0.05
     # An earlier finding that tells the class nearly as well is the cause.
     explained_within: float = 0.1
 
@@ -69,7 +71,9 @@ class Baselines(Check):
             told = {
                 label: one
                 for label, one in told.items()
-                if one.auroc >= best - _LIMITS.near_the_best and _stands(one, label, rows, context)
+                if one.auroc >= best - _LIMITS.near_the_best
+                and _tells(one, part)
+                and _is_unexplained(one, label, rows, context)
             }
             if told and not part.may_be_subject:
                 issues.append(_issue(part, told, rows, context))
@@ -79,7 +83,7 @@ class Baselines(Check):
 
 @dataclass(frozen=True, eq=False)
 class _Told:
-    """How well one class is told. `rows` are its own, the plainest first."""
+    """How well one class is told. `rows` are its own, the clearest first."""
 
     auroc: float
     at_least: float
@@ -135,9 +139,12 @@ def _best_set(votes: Array, labels: Array, features: Array) -> tuple[list[int], 
     return places, votes[:, places].sum(axis=1)
 
 
-def _stands(told: _Told, label: int, rows: Array, context: Context) -> bool:
-    if told.auroc < _LIMITS.tells or told.at_least < _LIMITS.surely:
-        return False
+def _tells(told: _Told, part: PartialInput) -> bool:
+    lower = 0 if part.visible else _LIMITS.lower_if_unseen
+    return told.auroc >= _LIMITS.tells - lower and told.at_least >= _LIMITS.surely - lower
+
+
+def _is_unexplained(told: _Told, label: int, rows: Array, context: Context) -> bool:
     labels = context.dataset.labels
     for issue, feature in flagged_features(context.issues):
         present = feature.presence(issue, labels)[rows]

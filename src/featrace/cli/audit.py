@@ -111,7 +111,7 @@ def command(
         str, _flag(_LEARNER, "D", "auto (the default), cpu, cuda, cuda:N or mps.")
     ] = "auto",
     scheduler: Annotated[
-        str | None, _flag(_LEARNER, "ADDRESS", "Run the backbone on this Dask scheduler's workers.")
+        str | None, _flag(_LEARNER, "ADDRESS", "Decode, scan and embed on this Dask scheduler.")
     ] = None,
     model: Annotated[
         str | None,

@@ -211,7 +211,7 @@ class Evaluator:
         if (others := max(len(issue.classes) for issue in self.reweighted) - 1) > 1:
             sample = even_sample(against, dataset, rows, odds=others)
             found["a_side_for_each_class"] = accuracy(answers.fair, sample)
-        # Some counter-examples are false and easy. The plainest are true, but harder than most.
+        # Some counter-examples are false and easy. The clearest are true, but harder than most.
         kept = without_the_doubtful(against[0, rows], self.labels)
         sample = even_sample(against, dataset, rows[kept])
         return found | {"plainest_exceptions": accuracy(answers.fair[kept], sample)}

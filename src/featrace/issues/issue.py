@@ -60,7 +60,7 @@ class Statement:
     action, step: the one thing to do, as a sentence and as a word.
     cost: what it does to a model. A measured effect of the intervention takes its place.
     accuracy_cost: the accuracy that it loses or overstates, if the check knows that.
-    rows: the samples that it is about, the plainest first. By default the affected ones.
+    rows: the samples that it is about, the clearest first. By default the affected ones.
     extent: what its `Scale` is read against. By default the share of samples that are affected.
     galleries: shown side by side. By default the `rows`. pairs: (K, 2) rows, shown as pairs.
     boxes: (N, 4), where each sample shows it, in the modality's own units. NaN for nowhere.

@@ -1,7 +1,6 @@
 """The contract of a modality. The base class serves samples known only by their embeddings."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -92,8 +91,8 @@ class Modality:
         assert self.embeddings is not None
         return NearDuplicates(near_embeddings(self.embeddings.matrix, dataset.parts == TEST, rows))
 
-    def encode(self, dataset: Dataset, stack: ExitStack) -> None:
-        """Refuses what it can before any long work, then encodes. `stack` ends with the audit."""
+    def encode(self, dataset: Dataset) -> None:
+        """Refuses what it can before any long work, then encodes."""
         settings = self.settings
         wanted: dict[str, object] = {"--cue": settings.cues}
         if not settings.scan_only:

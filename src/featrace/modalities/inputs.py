@@ -27,7 +27,7 @@ from featrace.modalities.fixed_inputs import FixedFolder
 from featrace.modalities.given_embeddings import GivenEmbeddings, read_embeddings
 from featrace.modalities.guessed_order import check_guessed_order
 from featrace.modalities.images.images import Images, dataset_of, images_of
-from featrace.modalities.images.modality import Connect, ImageModality, size_to_hold
+from featrace.modalities.images.modality import ImageModality, size_to_hold
 from featrace.modalities.inventory import Inventory, relabelled, samples_of, text_files
 from featrace.modalities.settings import NO_BACKBONE, Settings
 from featrace.modalities.sources import Form, Origin, Sources, columns_named
@@ -80,7 +80,6 @@ def read_inputs(
     settings: Settings,
     decisions: Decisions,
     work: Path | None,
-    connect: Connect | None,
 ) -> Inputs:
     """Images that are too many for memory are mapped to a file under `work`."""
     notes: list[str] = []
@@ -104,7 +103,7 @@ def read_inputs(
     modality = read.modality(order) if read.modality else Modality(settings, embeddings)
     if source is not None:
         images = _images(source, order, len(dataset))
-        modality = ImageModality(images, settings, embeddings, work, connect)
+        modality = ImageModality(images, settings, embeddings, work)
     elif settings.attributes:
         raise InputError("--attribute is scored on images, and there are none. Leave it out.")
     return Inputs(

@@ -51,6 +51,8 @@ class Limits:
     # Correlations mislead a trained probe on 0.27 to 0.8 of their counter-examples. Sessions and
     # subspecies that pass every other sign mostly stay under 0.2.
     least_misled: float = 0.25
+    # Their cosines reach 0.82. Above this one, a feature counts though the probe overcomes it.
+    clearly_mirrored: float = 0.88
     # The probability and the cosine from which the namer is asked. With 1% counter-examples they
     # are 0.18 and 0.46 or more.
     worth_naming: tuple[float, float] = (0.05, 0.35)
@@ -153,6 +155,11 @@ def _mirror_bar(signs: Signs) -> float:
     return _LIMITS.least_mirrored + _LIMITS.mirrored_by_share * signs.share
 
 
+def _stands_without_a_name(found: Weighed) -> bool:
+    is_clear = found.signs.mirrored >= _LIMITS.clearly_mirrored
+    return is_clear or misled(found.feature) >= _LIMITS.least_misled
+
+
 def _weighed(
     one: Candidate, found: Weighed, backgrounds: Backgrounds | None, context: Context
 ) -> tuple[Candidate, bool]:
@@ -160,7 +167,7 @@ def _weighed(
     why, likely = _explanation(found, context), _may_be_spurious(found)
     if why is not None and why.beside_the_subject and why.survey.is_of_the_majority(why.naming):
         one = _by_attribute(one, why, found.feature.space, context)
-    elif not likely or (why is None and misled(found.feature) < _LIMITS.least_misled):
+    elif not likely or (why is None and not _stands_without_a_name(found)):
         return one, False
     shown = alone = False
     if backgrounds is not None:

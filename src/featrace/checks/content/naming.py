@@ -77,7 +77,7 @@ class Survey:
         return self.namer.attributes(rows, self.backgrounds)[facet]
 
     def selected(self, among: Collection[str] | None = None) -> list[Naming]:
-        """The attributes whose typical value differs between the classes, the plainest first."""
+        """The attributes whose typical value differs between the classes, the clearest first."""
         labels, found = self.labels[self.selection], []
         for facet, logits in self.namer.attributes(self.selection, self.backgrounds).items():
             naming = Naming(facet, _typical_values(logits, labels))

@@ -38,7 +38,10 @@ _SAMPLED_SIDE = 64
 
 
 class Decoded(NamedTuple):
-    """`pixels` is (H, W, 3). An image deeper than 8 bits has only its `span` until it is scaled."""
+    """`pixels` is (H, W, 3). An image deeper than 8 bits has only its `span` until it is scaled.
+
+    whole, digest: on request, the image at its own size if that was decoded, and its file's hash.
+    """
 
     pixels: Pixels | None
     fingerprint: int
@@ -46,10 +49,12 @@ class Decoded(NamedTuple):
     span: Span | None
     tags: Mapping[str, str] | None
     remark: str
+    whole: Pixels | None = None
+    digest: bytes = b""
 
 
 def decode(
-    pictures: Sequence[Picture], size: int | None, scales: Mapping[str, Scale]
+    pictures: Sequence[Picture], size: int | None, scales: Mapping[str, Scale], keep: bool = False
 ) -> list[Decoded | str]:
     """Each upright RGB image at `size`, or at its own size; or else the reason why not.
 
@@ -60,7 +65,12 @@ def decode(
             opened = open_picture(file, pictures[0])
             huge = opened.header.width * opened.header.height > _HUGE
             with _alone_and_quietly() if huge else nullcontext():
-                return _convert(opened, [picture.region for picture in pictures], size, scales)
+                regions = [picture.region for picture in pictures]
+                found = _convert(opened, regions, size, scales, keep and not huge)
+            if isinstance(first := found[0], Decoded) and first.whole is not None:
+                file.seek(0)
+                return [first._replace(digest=hashlib.sha256(file.read()).digest())]
+            return found
     except Unreadable as error:
         reason = str(error)
     except DamagedMember:
@@ -131,7 +141,11 @@ def _alone_and_quietly() -> Iterator[None]:
 
 
 def _convert(
-    opened: Opened, regions: Sequence[Region | None], size: int | None, scales: Mapping[str, Scale]
+    opened: Opened,
+    regions: Sequence[Region | None],
+    size: int | None,
+    scales: Mapping[str, Scale],
+    keep: bool,
 ) -> list[Decoded | str]:
     is_whole = regions[0] is None
     raster = opened.load(size if is_whole else None)
@@ -164,7 +178,9 @@ def _convert(
         whole = np.asarray(part)
         pixels = whole if size is None or part.size == (size, size) else resized(part, size)
         mark = fingerprint(whole if exact is None else exact)
-        return Decoded(pixels, mark, own, span, opened.tags, opened.remark)
+        is_full = is_whole and part.width * part.height == header.width * header.height
+        kept = whole if keep and is_full and pixels is not whole else None
+        return Decoded(pixels, mark, own, span, opened.tags, opened.remark, kept)
 
     return list(map(cut, regions))
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import joblib
 import numpy as np
@@ -15,11 +16,13 @@ import pandas as pd
 
 from featrace.arrays import Array, Pixels
 from featrace.data import checksums
+from featrace.data.cluster import current_cluster
 from featrace.data.images import store
-from featrace.data.images.content import Held, Picture, read_content, size_of
-from featrace.data.images.decode import Decoded, decode, shorter_side
+from featrace.data.images.content import DamagedMember, Held, Picture, read_content, size_of
+from featrace.data.images.decode import DAMAGED_MEMBER, Decoded, decode, shorter_side
 from featrace.data.images.depth import Scale, Span, common_scale
 from featrace.data.images.headers import Header
+from featrace.data.images.kept import Kept
 from featrace.data.images.layouts.frames import side_by_side
 from featrace.data.images.listing import Listing
 from featrace.data.images.part import Part
@@ -33,7 +36,7 @@ _SAMPLED_FILES = 500
 _MAX_WORKERS = 8
 _CHUNK_BYTES = 2**21
 _SMALL_FILES_A_CHUNK = 256
-_LARGE_FILES_A_CHUNK = 4
+_LARGE_FILES_A_CHUNK, _LARGE_FILES_A_SHARD = 4, 64
 # Below this, Python's share of the work on a file outweighs the decoder's, and threads only queue.
 _SMALL_FILE = 12_000
 # Starting processes takes about as long as decoding this many small files.
@@ -41,9 +44,14 @@ _FILES_FOR_PROCESSES = 20_000
 
 
 def median_size(listing: Listing) -> int:
+    sample, sides, n_large = _sample(listing.pictures), [], 0
     with _quiet_decoders():
-        sides = [shorter_side(picture) for picture in _sample(listing.pictures)]
-    return store.default_size([side for side in sides if side])
+        for side in filter(None, map(shorter_side, sample)):
+            sides.append(side)
+            n_large += side >= store.DEFAULT_SIZES[1]
+            if n_large > len(sample) / 2:
+                break
+    return store.default_size(sides)
 
 
 def load_files(
@@ -57,7 +65,7 @@ def load_files(
     tags: dict[int, Mapping[str, str]] = {}
     unscaled: dict[int, Span] = {}
     remarks: dict[str, list[str]] = {}
-    skipped = []
+    skipped, digests, originals = [], {}, Kept()
     for index, result in enumerate(_decode_all(listing.pictures, size, scales, "Reading images")):
         if isinstance(result, str):
             skipped.append(Skipped(listing.files[index], result))
@@ -66,6 +74,9 @@ def load_files(
             pixels[len(kept)] = result.pixels.transpose(2, 0, 1)
         elif result.span is not None:
             unscaled[len(kept)] = result.span
+        if result.whole is not None:
+            digests[len(kept)] = result.digest
+            originals.add(len(kept), result.whole)
         if result.tags:
             tags[len(kept)] = result.tags
         if result.remark:
@@ -92,7 +103,7 @@ def load_files(
             pixels[row] = image.transpose(2, 0, 1)
     together = [listing.together[index] for index in kept]
     from_files = not all(picture.raw for picture in pictures)
-    reader = _FileReader(files, pictures, dict(scales))
+    reader = _FileReader(files, pictures, dict(scales), digests, originals)
     return Part(
         pixels=pixels[: len(kept)],
         labels=[listing.labels[index] for index in kept],
@@ -136,12 +147,18 @@ class _FileReader:
     pictures: Sequence[Picture]
     scales: Mapping[str, Scale]
     _digests: dict[int, bytes] = field(default_factory=dict)
+    _kept: Kept = field(default_factory=Kept)
 
     def read(self, row: int, size: int | None = None) -> Pixels:
+        if (image := self._kept.get(row, size)) is not None:
+            return image
         data = self._bytes(row)
         picture = self.pictures[row]._replace(content=Held(data, len(data)))
         (result,) = decode([picture], size, self.scales)
-        return _still_there(result, self.files[row])[0]
+        image = _still_there(result, self.files[row])[0]
+        if size is None:
+            self._kept.add(row, image)
+        return image
 
     def packed(self, row: int, size: int | None) -> Callable[[], Pixels]:
         """For another process: the file's bytes, which are decoded when this is called."""
@@ -190,21 +207,35 @@ def _decode_all(
     pictures: Sequence[Picture], size: int, scales: Mapping[str, Scale], description: str
 ) -> Iterator[Decoded | str]:
     """The result for each picture, in order."""
-    workers = min(joblib.cpu_count(), _MAX_WORKERS)
     small = np.median([size_of(p.content) for p in _sample(pictures)] or [0]) < _SMALL_FILE
-    step = _LARGE_FILES_A_CHUNK
+    cluster = current_cluster()
+    step = _LARGE_FILES_A_CHUNK if cluster is None else _LARGE_FILES_A_SHARD
     if small:
         step = min(_SMALL_FILES_A_CHUNK, max(1, _CHUNK_BYTES // (3 * size * size)))
-    if small and len(pictures) < _FILES_FOR_PROCESSES:
-        workers = 1
-    pool = joblib.Parallel(
-        workers, prefer="processes" if small else "threads", return_as="generator", batch_size=1
-    )
-    task = joblib.delayed(_decode_chunk_quietly if small else _decode_chunk)
+    chunks = _chunks(pictures, step)
     with _quiet_decoders(), stage(description, len(pictures)) as advance:
-        for results in pool(task(chunk, size, scales) for chunk in _chunks(pictures, step)):
-            yield from results
-            advance(len(results))
+        if cluster is not None:
+            held = (list(map(_with_its_bytes, chunk)) for chunk in chunks)
+            results = cluster.in_order(partial(_decode_away, own, size, scales) for own in held)
+        else:
+            apart = small and len(pictures) >= _FILES_FOR_PROCESSES
+            workers = min(joblib.cpu_count(), _MAX_WORKERS) if apart or not small else 1
+            prefer, task = ("processes", _decode_away) if apart else ("threads", _decode_here)
+            pool = joblib.Parallel(workers, prefer=prefer, return_as="generator", batch_size=1)
+            results = pool(joblib.delayed(task)(chunk, size, scales) for chunk in chunks)
+        for own in results:
+            yield from own
+            advance(len(own))
+
+
+def _with_its_bytes(pictures: list[Picture]) -> list[Picture] | list[str]:
+    """Or else, for each, the reason why the file cannot be read."""
+    try:
+        data = read_content(pictures[0].content)
+    except (OSError, DamagedMember) as error:
+        return [getattr(error, "strerror", None) or DAMAGED_MEMBER] * len(pictures)
+    held = Held(data, len(data))
+    return [picture._replace(content=held) for picture in pictures]
 
 
 def _chunks(pictures: Sequence[Picture], step: int) -> Iterator[list[list[Picture]]]:
@@ -218,18 +249,19 @@ def _chunks(pictures: Sequence[Picture], step: int) -> Iterator[list[list[Pictur
     yield chunk
 
 
-def _decode_chunk(
-    files: Sequence[Sequence[Picture]], size: int, scales: Mapping[str, Scale]
+def _decode_here(
+    files: Sequence[list[Picture]], size: int, scales: Mapping[str, Scale]
 ) -> list[Decoded | str]:
-    return [result for pictures in files for result in decode(pictures, size, scales)]
+    return [result for pictures in files for result in decode(pictures, size, scales, keep=True)]
 
 
-def _decode_chunk_quietly(
-    files: Sequence[Sequence[Picture]], size: int, scales: Mapping[str, Scale]
+def _decode_away(
+    files: Sequence[list[Any]], size: int, scales: Mapping[str, Scale]
 ) -> list[Decoded | str]:
-    """For a worker process, which does not inherit our warning filters."""
+    """In a process that does not inherit our warning filters. Reasons are handed back."""
     with _quiet_decoders():
-        return _decode_chunk(files, size, scales)
+        found = [own if isinstance(own[0], str) else decode(own, size, scales) for own in files]
+    return [result for own in found for result in own]
 
 
 @contextmanager

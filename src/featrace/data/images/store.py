@@ -17,13 +17,13 @@ from featrace.errors import InputError
 
 MAX_IMAGES = 2_000_000
 SIZES = range(4, 2049)
-_DEFAULT_SIZES = (16, 64)
+DEFAULT_SIZES = (16, 64)
 _SHARE_OF_MEMORY = 0.25
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def default_size(shorter_sides: Sequence[int]) -> int:
-    return int(np.clip(np.median(shorter_sides or [0]), *_DEFAULT_SIZES))
+    return int(np.clip(np.median(shorter_sides or [0]), *DEFAULT_SIZES))
 
 
 def check_count(source: object, count: int) -> None:

@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
-from functools import partial
+from contextlib import ExitStack
 from typing import Any
 
+from featrace.data.cluster import sharding_on
 from featrace.data.decisions import read_decisions
 from featrace.data.images import Reading
 from featrace.jobs.audit.checking import users_checks
@@ -131,7 +131,7 @@ def audit(
         cues: Features of your own, in the same forms: functions that score a batch, or shuffle it.
         checks: Your own `featrace.checks.Check`s: instances, classes or "file.py:Class".
         device: "auto", "cpu", "cuda", "cuda:N" or "mps".
-        scheduler: A Dask address, cluster or Client, whose workers then run the backbone.
+        scheduler: A Dask address, cluster or Client, whose workers decode, scan and embed images.
         fail_on: "high", "medium" or "low". `run["gate"]["passed"]` is then false if a finding is
             that severe or worse, or if the audit is incomplete. Nothing is raised.
         accept: The ids of findings that do not fail the gate, unless they grew since `baseline`.
@@ -195,11 +195,14 @@ def audit(
     accepted = (*_several(accept), *decided.intended)
     gate = Gate.asked_for(fail_on, accepted, allow_incomplete, baseline)
     own_checks = users_checks(checks)
-    with claim(out, overwrite) as folder:
-        connect = None if scheduler is None else partial(_connected, scheduler)
+    with claim(out, overwrite) as folder, ExitStack() as stack:
+        if scheduler is not None:
+            from featrace.jobs.sweep.scheduler import connect
+
+            stack.enter_context(sharding_on(stack.enter_context(connect(scheduler))))
         costs, work = Costs(), folder.work if folder else None
         with costs.of("reading"):
-            inputs = read_inputs(sources, settings, decided, work, connect)
+            inputs = read_inputs(sources, settings, decided, work)
         result = run_audit(inputs, inputs.inventory.origin.split_by, own_checks, costs)
         described = sources.described() | settings.described() | {"decisions": describe(decisions)}
         described["size"], described["checks"] = (
@@ -211,12 +214,6 @@ def audit(
         if folder is not None:
             folder.discard_work()
     return run
-
-
-def _connected(scheduler: Any) -> AbstractContextManager[Any]:
-    from featrace.jobs.sweep.scheduler import connect
-
-    return connect(scheduler)
 
 
 def _several(names: Sequence[str]) -> tuple[str, ...]:

@@ -4,7 +4,7 @@ Dataset -> groups -> Split -> checks -> effects -> findings
 """
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -116,37 +116,36 @@ def _run_stages(
         from featrace.jobs.audit import training
 
         training.check_settings(dataset, split, settings)
-    with ExitStack() as stack:
-        with costs.of("embedding"):
-            modality.encode(dataset, stack)
-        if split_by != NO_GROUPING:
-            with costs.of("group search"):
-                features, look_alikes = modality.sketch(), modality.finds_look_alikes
-                grouped, more = with_found_groups(dataset, features, look_alikes)
-                if grouped is not dataset:
-                    split = split_dataset(grouped, settings.purpose, settings.seed, inputs.groups)
-                dataset, notes = grouped, notes + more
-        modality.prepare(dataset, split)
-        checks = with_distinct_names([*modality.checks(), *SHARED_CHECKS, *own_checks])
-        lacking, embeddings = _lacking(inputs, split), modality.embeddings
-        # The rows that will score what is found have no labels here.
-        blind = dataset.with_labels_of(split.train)
-        context = Context(blind, split, modality, embeddings, duplicates, (), None, settings.seed)
-        early = [check for check in checks if not sees_all_labels(check)]
-        checked = _timed_checks(early, context, lacking, dataset, costs)
+    with costs.of("embedding"):
+        modality.encode(dataset)
+    if split_by != NO_GROUPING:
+        with costs.of("group search"):
+            features, look_alikes = modality.sketch(), modality.finds_look_alikes
+            grouped, more = with_found_groups(dataset, features, look_alikes)
+            if grouped is not dataset:
+                split = split_dataset(grouped, settings.purpose, settings.seed, inputs.groups)
+            dataset, notes = grouped, notes + more
+    modality.prepare(dataset, split)
+    checks = with_distinct_names([*modality.checks(), *SHARED_CHECKS, *own_checks])
+    lacking, embeddings = _lacking(inputs, split), modality.embeddings
+    # The rows that will score what is found have no labels here.
+    blind = dataset.with_labels_of(split.train)
+    context = Context(blind, split, modality, embeddings, duplicates, (), None, settings.seed)
+    early = [check for check in checks if not sees_all_labels(check)]
+    checked = _timed_checks(early, context, lacking, dataset, costs)
 
-        trained, outcome = None, CheckResult.skipped("--scan-only trains no model.")
-        if not settings.scan_only:
-            with costs.of(TRAINING):
-                trained = training.train(modality, dataset, split, _issues(checked), inputs.groups)
-            outcome = trained.outcome
-        if outcome.status != "ran":
-            lacking["model"] = CheckResult.skipped("It needs a trained model.")
-        study = trained.study if trained and outcome.status == "ran" else None
-        context = replace(context, dataset=dataset, issues=tuple(_issues(checked)), study=study)
-        checked.append(Checked(TRAINING, outcome))
-        late = list(filter(sees_all_labels, checks))
-        checked += _timed_checks(late, context, lacking, dataset, costs)
+    trained, outcome = None, CheckResult.skipped("--scan-only trains no model.")
+    if not settings.scan_only:
+        with costs.of(TRAINING):
+            trained = training.train(modality, dataset, split, _issues(checked), inputs.groups)
+        outcome = trained.outcome
+    if outcome.status != "ran":
+        lacking["model"] = CheckResult.skipped("It needs a trained model.")
+    study = trained.study if trained and outcome.status == "ran" else None
+    context = replace(context, dataset=dataset, issues=tuple(_issues(checked)), study=study)
+    checked.append(Checked(TRAINING, outcome))
+    late = list(filter(sees_all_labels, checks))
+    checked += _timed_checks(late, context, lacking, dataset, costs)
 
     findings = findings_of(checked, dataset, study)
     notes = [

@@ -1,7 +1,5 @@
 """Images as a modality. What imports torch is imported late, since a scan alone does without it."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,6 +9,7 @@ import pandas as pd
 
 from featrace.arrays import Array, Pixels
 from featrace.checks.base import Check, CheckResult, PartialInput
+from featrace.data.cluster import current_cluster
 from featrace.data.dataset import TRAIN, Dataset
 from featrace.data.duplicates import NearDuplicates
 from featrace.data.embeddings import Embeddings
@@ -42,9 +41,6 @@ if TYPE_CHECKING:
 # Up to this size a pretrained model has little to work on, and a network trains quickly.
 LARGEST_SMALL_IMAGE = 64
 
-# Opens the connection to a Dask scheduler.
-Connect = Callable[[], AbstractContextManager[Any]]
-
 
 def size_to_hold(settings: Settings) -> int | None:
     """A backbone reads the files again at its own size, so for it only small copies are held."""
@@ -71,10 +67,9 @@ class ImageModality(Modality):
         settings: Settings,
         embeddings: Embeddings | None,
         work: Path | None,
-        connect: Connect | None,
     ) -> None:
         super().__init__(settings, embeddings)
-        self.images, self._work, self._connect = images, work, connect
+        self.images, self._work = images, work
         self._embedder: Embedder | None = None
         self._network: Learner | None = None
         self._namer = ImageNamer(images.reader, None, settings, self.notes)
@@ -85,7 +80,7 @@ class ImageModality(Modality):
         given = None if self.embeddings is None else self.embeddings.matrix
         return near_images(self.images, dataset, rows, given, self.notes)
 
-    def encode(self, dataset: Dataset, stack: ExitStack) -> None:
+    def encode(self, dataset: Dataset) -> None:
         settings, backbone = self.settings, self._choose_backbone(dataset)
         if settings.attributes and backbone is None and self.embeddings is None:
             raise InputError(
@@ -97,7 +92,7 @@ class ImageModality(Modality):
         features, augmentations = named(settings.cues), named(settings.augmentations)
         self._load_plugins(features, {} if settings.scan_only else augmentations)
         if backbone is not None:
-            self._embed(backbone, len(dataset), stack)
+            self._embed(backbone, len(dataset))
 
     def prepare(self, dataset: Dataset, split: Split) -> None:
         settings = self.settings
@@ -219,14 +214,12 @@ class ImageModality(Modality):
 
             self._own_augmentations[name] = per_sample(name, plugin, self.images.size)
 
-    def _embed(self, backbone: Backbone, count: int, stack: ExitStack) -> None:
-        """The connection to a scheduler stays open, for the edited images that come later."""
+    def _embed(self, backbone: Backbone, count: int) -> None:
         from featrace.modalities.images.encoding.embedder import Embedder
-        from featrace.modalities.images.encoding.remote import on_workers
+        from featrace.modalities.images.encoding.remote import Workers
 
-        device, engine = self.settings.device, None
-        if self._connect is not None:
-            engine = on_workers(stack.enter_context(self._connect()), backbone, device)
+        device, cluster = self.settings.device, current_cluster()
+        engine = None if cluster is None else Workers(cluster, backbone, device)
         self._embedder = Embedder(backbone, device, engine=engine)
         self.embeddings = self._embedder.represent(self.images.reader, count)
         self._namer.masks, self.finds_look_alikes = self.embeddings.masks, True

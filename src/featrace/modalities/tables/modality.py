@@ -1,7 +1,6 @@
 """Tables as a modality. They are learned by gradient boosting, and have no embeddings."""
 
 from collections.abc import Sequence
-from contextlib import ExitStack
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -47,8 +46,8 @@ class TableModality(Modality):
     def near_duplicates(self, dataset: Dataset, rows: Array) -> NearDuplicates:
         return NearDuplicates(Links.joined())
 
-    def encode(self, dataset: Dataset, stack: ExitStack) -> None:
-        super().encode(dataset, stack)
+    def encode(self, dataset: Dataset) -> None:
+        super().encode(dataset)
         if self.settings.backbone not in (None, NO_BACKBONE):
             raise InputError("A table needs no --backbone. For its texts, add --text-column.")
 

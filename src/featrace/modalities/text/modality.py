@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -62,8 +61,8 @@ class TextModality(Modality):
     def near_duplicates(self, dataset: Dataset, rows: Array) -> NearDuplicates:
         return near_texts(self.texts, rows)
 
-    def encode(self, dataset: Dataset, stack: ExitStack) -> None:
-        super().encode(dataset, stack)
+    def encode(self, dataset: Dataset) -> None:
+        super().encode(dataset)
         settings = self.settings
         if settings.backbone == NO_BACKBONE or (settings.scan_only and settings.backbone is None):
             flag = "--scan-only" if settings.scan_only else "--backbone none"

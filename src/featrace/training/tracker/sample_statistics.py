@@ -140,7 +140,7 @@ class SampleStatistics:
 
 
 def is_right(rows: Rows) -> Array:
-    # A tie goes to the lower class, as with argmax.
+    # Of equal scores the lower class wins, as with argmax.
     return np.asarray((rows.margin > 0) | ((rows.margin == 0) & (rows.label < rows.rival)))
 
 

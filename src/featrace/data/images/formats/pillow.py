@@ -1,6 +1,7 @@
 """The formats that Pillow opens. It keeps only 8 bits of colour, so deeper files get help."""
 
 import struct
+from collections.abc import Sequence
 from functools import cache, partial
 from typing import IO, Any
 
@@ -43,6 +44,11 @@ def open_common(file: IO[bytes], start: bytes, n_bytes: int, extension: str) -> 
     return Opened(header(), partial(_load, image), upright, remark=remark)
 
 
+def is_drafted(sides: Sequence[int], size: int) -> bool:
+    """Whether an image may be decoded at a reduced scale, when it is wanted at `size`."""
+    return min(sides) >= _DRAFT_FROM * size
+
+
 def _open_image(file: IO[bytes], start: bytes) -> Image.Image:
     """As `Image.open`, but for its warning about large images, which no thread can mute alone."""
     for factory, accepts in _plugins():
@@ -57,7 +63,7 @@ def _open_image(file: IO[bytes], start: bytes) -> Image.Image:
 
 
 def _load(image: Image.Image, size: int | None) -> Image.Image | Deep:
-    if size is not None and min(image.size) >= _DRAFT_FROM * size and image.format != "HEIF":
+    if size is not None and is_drafted(image.size, size) and image.format != "HEIF":
         # Twice the size leaves the last step, and so the antialiasing, to our filter.
         image.draft(None, (2 * size, 2 * size))
     image.load()

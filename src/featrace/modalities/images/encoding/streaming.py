@@ -1,6 +1,5 @@
 """One pass of a model over images: read a batch ahead, and skip whatever the cache holds."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
@@ -12,7 +11,8 @@ from joblib import cpu_count
 
 from featrace.arrays import Array, Pixels
 from featrace.data.imageset import ImageReader
-from featrace.data.parcels import Parcel, packed
+from featrace.data.parcels import packed
+from featrace.modalities.images.encoding.remote import Workers
 from featrace.models.cache import Cache
 from featrace.progress import followed, stage
 
@@ -23,21 +23,13 @@ _MOST_READERS = 16
 _LOOKUPS = 2000
 
 
-class Cluster(ABC):
-    """Other processes, which decode the images as well."""
-
-    @abstractmethod
-    def map(self, shards: Iterator[list[Parcel]]) -> Iterator[tuple[int, Array]]:
-        """Each shard's number and results, as soon as it is done."""
-
-
 @dataclass(frozen=True)
 class Pass:
     """What is computed of each image. `identity` names all that settles it, but for the image."""
 
     identity: str
     size: int
-    engine: Engine | Cluster
+    engine: Engine | Workers
     batch_size: int = 16
 
 
@@ -93,7 +85,7 @@ class _Results:
 def _computed(
     work: Pass, reader: ImageReader, batches: Iterable[list[int]], pool: ThreadPoolExecutor
 ) -> Iterator[tuple[int, Array]]:
-    if not isinstance(work.engine, Cluster):
+    if not isinstance(work.engine, Workers):
         return enumerate(work.engine(_read_ahead(pool, reader, work.size, batches)))
     pack = partial(packed, reader, size=work.size)
     return work.engine.map(list(pool.map(pack, rows)) for rows in batches)

@@ -1,14 +1,19 @@
 """One look at each image: shrunk, at its own resolution, and at the size for marks."""
 
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import TypeVar
 
 import numpy as np
 from joblib import cpu_count
 
 from featrace.arrays import Array, Pixels
+from featrace.data.cluster import current_cluster
+from featrace.data.parcels import Parcel, packed
 from featrace.modalities.images.images import Images
 from featrace.modalities.images.pixels import statistics
 from featrace.modalities.images.pixels.batch import ImageBatch, middle
@@ -26,6 +31,8 @@ _SMALLER_SHARE = 0.02
 _BATCH_PIXELS = 2**19
 _MOST_READERS = 8
 _MOST_BYTES_HELD = 2**28
+_BATCHES_A_SHARD = 8
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,43 +68,45 @@ class Viewer:
         return np.ascontiguousarray(self.images.small[row].transpose(1, 2, 0))
 
     def crop(self, image: Pixels) -> Pixels:
-        """(3, side, side) from the middle of an original."""
-        part = middle(image.transpose(2, 0, 1), self.crop_side)
-        if min(part.shape[1:]) == self.crop_side:
-            return np.ascontiguousarray(part)
-        missing = [(0, self.crop_side - length) for length in part.shape[1:]]
-        return np.pad(part, [(0, 0), *missing], mode="symmetric")
+        return _crop(image, self.crop_side)
 
-    def batches(self, rows: Array) -> Iterator[ImageBatch]:
-        """The images of `rows` in all their views, read a batch ahead."""
-
-        def read(row: int) -> tuple[Pixels | None, Pixels]:
-            image = self.original(row)
-            return self.crop(image) if self.images.resized else None, working_copy(image)
-
+    def map(self, function: Callable[[ImageBatch], _Result], rows: Array) -> Iterator[_Result]:
+        """`function` of each batch of `rows`, in order. It may be sent to a Dask worker."""
         size = max(1, _BATCH_PIXELS // (self._side**2 + 3 * self.images.size**2))
         parts = [rows[start : start + size] for start in range(0, len(rows), size)]
-        with ThreadPoolExecutor(min(cpu_count(), _MOST_READERS)) as pool:
-            each = pool.map if self.images.resized else map
-            ahead = each(read, parts[0] if parts else ())
-            for index, part in enumerate(parts, start=1):
-                crops, copies = zip(*ahead, strict=True)
-                ahead = each(read, parts[index] if index < len(parts) else ())
-                stacked = np.array(crops) if self.images.resized else None
-                yield ImageBatch(np.asarray(self.images.small[part]), stacked, copies)
+        if (cluster := current_cluster()) is None:
+            return map(function, self._batches(parts))
+        starts = range(0, len(parts), _BATCHES_A_SHARD)
+        shards = (map(self._packed, parts[start : start + _BATCHES_A_SHARD]) for start in starts)
+        tasks = (partial(_of_shard, function, list(shard), self.crop_side) for shard in shards)
+        return chain.from_iterable(cluster.in_order(tasks))
 
-    def _spots(self, batch: ImageBatch) -> tuple[Pixels, Array]:
-        patches, places = zip(*(find_spots(copy, self.grids) for copy in batch.ycrcb), strict=True)
-        return np.array(patches), np.array(places)
+    def _batches(self, parts: list[Array]) -> Iterator[ImageBatch]:
+        """Files are read a batch ahead."""
+        if not self.images.resized:
+            yield from (ImageBatch(np.asarray(self.images.small[part])) for part in parts)
+            return
+
+        def read(row: int) -> tuple[Pixels, Pixels]:
+            return _views(self.original(row), self.crop_side)
+
+        with ThreadPoolExecutor(min(cpu_count(), _MOST_READERS)) as pool:
+            ahead = pool.map(read, parts[0] if parts else ())
+            for index, part in enumerate(parts, start=1):
+                views = list(ahead)
+                ahead = pool.map(read, parts[index] if index < len(parts) else ())
+                yield _batch(np.asarray(self.images.small[part]), views)
+
+    def _packed(self, rows: Array) -> tuple[Pixels, list[Parcel]]:
+        images = self.images
+        files = [packed(images.reader, int(row), None) for row in rows if images.resized]
+        return np.asarray(images.small[rows]), files
 
     def look(self, rows: Array, advance: Callable[[int], None] = lambda count: None) -> Looks:
         stores: list[Array] = []
         kept: list[Pixels | None] = []
         room = _MOST_BYTES_HELD
-        for batch in self.batches(rows):
-            parts, copies = [statistics.table(batch), *self._spots(batch)], batch.copies
-            if self.images.resized:
-                parts.append(batch.centre.pixels)
+        for parts, copies in self.map(partial(_seen, self.grids, self.images.resized), rows):
             stores = stores or [_store(len(rows), part) for part in parts]
             for store, part in zip(stores, parts, strict=True):
                 store[len(kept) : len(kept) + len(part)] = part
@@ -106,6 +115,44 @@ class Viewer:
             advance(len(copies))
         table, patches, places, *centres = stores
         return Looks(table, centres[0] if centres else None, patches, places, kept)
+
+
+def _crop(image: Pixels, side: int) -> Pixels:
+    """(3, side, side) from the middle of an original."""
+    part = middle(image.transpose(2, 0, 1), side)
+    if min(part.shape[1:]) == side:
+        return np.ascontiguousarray(part)
+    missing = [(0, side - length) for length in part.shape[1:]]
+    return np.pad(part, [(0, 0), *missing], mode="symmetric")
+
+
+def _views(image: Pixels, crop_side: int) -> tuple[Pixels, Pixels]:
+    return _crop(image, crop_side), working_copy(image)
+
+
+def _batch(small: Pixels, views: list[tuple[Pixels, Pixels]]) -> ImageBatch:
+    """Images that were not resized have no other `views`."""
+    if not views:
+        return ImageBatch(small)
+    crops, copies = zip(*views, strict=True)
+    return ImageBatch(small, np.array(crops), copies)
+
+
+def _of_shard(
+    function: Callable[[ImageBatch], _Result], shard: list[tuple[Pixels, list[Parcel]]], side: int
+) -> list[_Result]:
+    return [
+        function(_batch(small, [_views(read(), side) for read in files])) for small, files in shard
+    ]
+
+
+def _seen(
+    grids: tuple[int, ...], resized: bool, batch: ImageBatch
+) -> tuple[list[Array], Sequence[Pixels]]:
+    """The arrays of `Looks`, and the working copies."""
+    patches, places = zip(*(find_spots(copy, grids) for copy in batch.ycrcb), strict=True)
+    parts = [statistics.table(batch), np.array(patches), np.array(places)]
+    return [*parts, batch.centre.pixels] if resized else parts, batch.copies
 
 
 def _store(count: int, like: Array) -> Array:

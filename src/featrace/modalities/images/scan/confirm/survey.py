@@ -103,7 +103,7 @@ class Survey:
         if len(rest) and not self.reads_the_files(candidate):
             scores[rest] = measure(scorer, self.pixels, rest)
         elif len(rest):
-            scores[rest] = np.concatenate(list(map(scorer, self.viewer.batches(rest))))
+            scores[rest] = np.concatenate(list(self.viewer.map(scorer, rest)))
         return scores
 
     def propose(self, rows: Array, targets: Sequence[int]) -> Iterator[Candidate]:

@@ -1,4 +1,4 @@
-"""What is reported without a flag: an open question, and the plainest natural differences."""
+"""What is reported without a flag: an open question, and the clearest natural differences."""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -58,7 +58,7 @@ def merge(
             if not covered or (len(covered) == 1 and _is_whole(covered[0], candidate, labels)):
                 matches.append(Match(candidate, candidate, apart_from=tuple(covered)))
             elif len(covered) == 1 and (candidate.has_gap or not covered[0].marker.has_gap):
-                # The earlier statistic caught only the plainest cases of this same artefact.
+                # The earlier statistic caught only the clearest cases of this same artefact.
                 covered[0].marker = candidate
     return matches
 
