@@ -46,8 +46,8 @@ class GuardSet:
     kinds: one of the first three findings must be of such a kind, and name one of `classes` if
         any are given. With no kinds the set is ordinary, and nothing severe may be claimed of it.
     named: that finding's title must hold all of these words.
-    group: gives a file's true group. The set is then right if under 5% of the held-out samples
-        have theirs in training, and `grouped_accuracy` covers a test split of other groups.
+    group: gives a file's true group. Under 5% of the held-out samples may have theirs in training.
+        In the family "groups", `grouped_accuracy` must cover a test split of other groups.
     """
 
     name: str
@@ -250,6 +250,7 @@ def _groups() -> Iterator[GuardSet]:
     }.items():
         write = partial(with_new_groups, writers[name], name, group)
         yield GuardSet(f"{name}-new-groups", "groups", write, group=group)
+    yield GuardSet("groceries-new-groups", "groups", groceries)
 
 
 def _correlations() -> Iterator[GuardSet]:

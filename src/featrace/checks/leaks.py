@@ -107,8 +107,9 @@ def _of_duplicates(context: Context, parts: Array, part: str) -> Iterator[Issue]
     size, noun = int(np.sum(parts == part)), dataset.noun
     n_exact = np.count_nonzero(dataset.digests[rows] == dataset.digests[seen])
     verb = ("duplicate" if rows[1:].size else "duplicates") if len(certain) else "may duplicate"
+    source = _splits(dataset.parts[seen])
     statement = Statement(
-        title=f"{len(rows):,} of {size:,} {part} {noun}s {verb} {_splits(parts[seen])} {noun}s",
+        title=f"{len(rows):,} of {size:,} {part} {noun}s {verb} {source} {noun}s",
         details=(
             f"Exact duplicates: {n_exact:,}. Near-duplicates: {len(rows) - n_exact:,}. The table "
             "duplicates lists them all."

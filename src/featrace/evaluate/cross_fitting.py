@@ -55,9 +55,13 @@ def fit_crossed(
     examples: Examples, rows: Array, folds: Array, features: Array, seed: int
 ) -> CrossedProbes:
     """`rows` has the dataset's row for each example, and `folds` the fold of each row."""
-    each = followed(range(folds.max() + 1), "Cross-fitting the probe")
-    crossed = [fit_probe(examples.take(folds[rows] != fold), seed) for fold in each]
-    return CrossedProbes(features, fit_probe(examples, seed), crossed, folds)
+    whole = fit_probe(examples, seed)
+    # The folds stand for `whole`, so they do not try a learner that it has turned down.
+    crossed = [
+        fit_probe(examples.take(folds[rows] != fold), seed, whole.is_logistic)
+        for fold in followed(range(folds.max() + 1), "Cross-fitting the probe")
+    ]
+    return CrossedProbes(features, whole, crossed, folds)
 
 
 def no_folds(dataset: Dataset) -> Array:

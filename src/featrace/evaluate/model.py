@@ -25,7 +25,8 @@ class Mitigation:
     """`weights` are for the learner's training rows. `augmentation` is the modality's own.
 
     last_layer: only the last layer is trained again.
-    preferred: it takes the feature out by construction, so a lead within the noise leaves it first.
+    preferred: it takes the feature out by construction, so it stays first unless another leads by
+        a point and by a standard error.
     """
 
     name: str

@@ -10,6 +10,7 @@ from featrace.evaluate.evaluator import Answers, Evaluator
 from featrace.evaluate.groups import LEAST_HELD_OUT
 from featrace.evaluate.mitigations import NONE
 from featrace.evaluate.model import Mitigation, Training
+from featrace.evaluate.sequential import LEAST_USE
 from featrace.evaluate.top_classes import top_classes
 from featrace.stats.accuracy import Estimate, Sample, accuracy, difference, unpaired_difference
 from featrace.stats.folds import assign_folds
@@ -154,7 +155,7 @@ class _Criterion:
         for trial in trials:
             if trial.mitigation.preferred:
                 behind = self.lead(best.answers.fair, trial.answers.fair)
-                return trial if behind.value < behind.error else best
+                return trial if behind.value < max(behind.error, LEAST_USE) else best
         return best
 
 

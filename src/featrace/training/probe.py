@@ -66,6 +66,7 @@ class Probe:
     sharpness: float
     folds: Array
     rivals: list[Trajectory]
+    is_logistic: bool = False
 
     @property
     def steps(self) -> tuple[int, ...]:
@@ -93,14 +94,14 @@ class Probe:
                 yield own[block], _outputs(features[own[block]], layer)
 
 
-def fit_probe(examples: Examples, seed: int) -> Probe:
+def fit_probe(examples: Examples, seed: int, may_be_logistic: bool = True) -> Probe:
     generator = np.random.default_rng([seed, 5])
     folds = assign_folds(examples.labels, examples.clusters, _FOLDS, generator)
     scored = at_most(len(examples), _rows_within(_CELLS_SCORED, examples), seed)
     best, accuracy = _least_squares(examples, folds, scored)
     most = _rows_within(_CELLS_FITTED, examples)
     too_few = most < min(len(examples), _LEAST_SAMPLED_PER_CLASS * examples.n_classes)
-    if accuracy >= _UNBEATABLE or too_few:
+    if accuracy >= _UNBEATABLE or too_few or not may_be_logistic:
         return best
     fitted = at_most(len(examples), most, seed)
     spreads = examples.features[fitted].std(axis=0)
@@ -179,7 +180,7 @@ def _logistic_if_better(best: Probe, examples: Examples, folds: Array, by_column
         return Trajectory(logistic.STEPS[: stop + 1], layers.__getitem__, [])
 
     rivals = list(map(whole, stages, chain(paths, map(path, parts[count:]))))
-    return Probe(whole([], path(examples)), stop, 1.0, best.folds, rivals)
+    return Probe(whole([], path(examples)), stop, 1.0, best.folds, rivals, is_logistic=True)
 
 
 def _log_loss(logits: Array, examples: Examples) -> float:

@@ -15,6 +15,7 @@ from featrace.data.duplicates import NearDuplicates
 from featrace.data.embeddings import Embeddings
 from featrace.data.split import Split
 from featrace.errors import InputError
+from featrace.evaluate.mitigations import ALL
 from featrace.evaluate.model import Mitigation
 from featrace.issues.issue import Issue
 from featrace.modalities.base import Encoder, Facts, Inspection, Modality, Offer
@@ -154,7 +155,11 @@ class ImageModality(Modality):
         if (editor := self.editor()) is None:
             return Inspection()
         has_subject = self._masks is None or have_subjects(self._masks[study.split.train])
-        return inspect_regions(study, editor, has_subject)
+        # Colours and bands say nothing of a background or an attribute, and cost a probe passes.
+        is_content = len(study.evaluator.unwanted) == len(study.evaluator.against)
+        spared = editor.embedder is not None and is_content
+        wanted = not spared or ALL in (self.settings.remedies or ())
+        return inspect_regions(study, editor, has_subject, with_aspects=wanted)
 
     def sketch(self) -> Array:
         return self._sketches if self.embeddings is None else self.embeddings.matrix

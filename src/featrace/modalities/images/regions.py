@@ -54,7 +54,9 @@ class Surround:
     of_subjects: bool
 
 
-def inspect_regions(study: Study, editor: ImageEditor, has_subject: bool) -> Inspection:
+def inspect_regions(
+    study: Study, editor: ImageEditor, has_subject: bool, with_aspects: bool
+) -> Inspection:
     """Without a subject, as in scenes and textures, the surround is never blamed.
 
     Its maps (4, 4) hold what the right class loses when a cell is from another class. With masks,
@@ -82,7 +84,7 @@ def inspect_regions(study: Study, editor: ImageEditor, has_subject: bool) -> Ins
         "surround" if leans and has_subject else "undetermined"
     )
     return Inspection(
-        aspects=_aspects(training.model, answers, evaluator, editor),
+        aspects=_aspects(training.model, answers, evaluator, editor) if with_aspects else [],
         surround=Surround(follows[0], follows[1], kept, verdict, editor.masks is not None),
         early_step=early_step,
         arrays=dict(zip(("regions.final", "regions.early"), maps, strict=False)),

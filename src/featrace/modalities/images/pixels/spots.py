@@ -6,6 +6,7 @@ of Gaussians. So a mark gives the same spots wherever it lies, and clutter elsew
 
 from functools import cache
 from itertools import pairwise
+from math import ceil, log2
 
 import cv2
 import numpy as np
@@ -34,8 +35,11 @@ def working_copy(image: Pixels) -> Pixels:
     if scale >= 1:
         return np.ascontiguousarray(image)
     size = (max(round(width * scale), 1), max(round(height * scale), 1))
-    method = cv2.INTER_LINEAR if scale > _SLIGHT_SHRINKING else cv2.INTER_AREA
-    return np.asarray(cv2.resize(image, size, interpolation=method))
+    halvings = max(ceil(log2(_SLIGHT_SHRINKING / scale)), 0)
+    for left in range(halvings, -1, -1):
+        # Interpolating to exactly half of the size is averaging.
+        image = np.asarray(cv2.resize(image, (size[0] << left, size[1] << left)))
+    return image
 
 
 def as_ycrcb(image: Pixels) -> Pixels:

@@ -51,6 +51,9 @@ def placed_terms(rows: Rows) -> dict[str, Array]:
         "gap between the classes": _depth(rows["outer_gap"]),
         "class falls in two": clarity,
         "class falls cleanly in two": np.maximum(clarity - 2.5, 0) * 3,
+        # Natural parts of a class that pass for a mark reach a d' of 5.4, and 8 among digits.
+        "distance between the parts": np.log(np.clip(rows["distance"] / _APART, 1, 2))
+        * (rows["share"] < _WHOLE),
         "excess of affected images": np.log(np.clip(rows["excess"], 0.005, 0.2) / 0.2),
         "affected images are in one class only": _exclusiveness(rows),
         "rest unlike the other classes": np.clip(rows["rest"], 0, 1.5),
