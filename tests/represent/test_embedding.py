@@ -9,7 +9,7 @@ from scenes import scenes, write_folder
 
 from featrace import InputError
 from featrace.data.cluster import Cluster
-from featrace.data.images import read_images
+from featrace.data.images import kept, read_images
 from featrace.modalities.images.encoding import embedder
 from featrace.modalities.images.encoding.embedder import Embedder
 from featrace.modalities.images.encoding.encoder import Encoder
@@ -166,6 +166,8 @@ def test_dask_workers_give_the_same_features(embed, folder, tiny_backbone, tmp_p
 
 
 def test_a_file_that_changes_after_its_key_was_taken_is_never_cached(embed, folder, monkeypatch):
+    # As in a large set, where the file is decoded again. A kept image still matches its key.
+    monkeypatch.setattr(kept, "_MOST_BYTES", 0)
     whole, get = embed(folder, cache="apart").matrix, Cache.get
     original = (folder / "b/0029.png").read_bytes()
 

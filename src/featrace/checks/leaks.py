@@ -157,7 +157,8 @@ def _of_groups(context: Context, parts: Array, part: str, column: str) -> Iterat
         title=f"The same {quoted(column)} is on both sides of the {name} split",
         details=(
             f"{len(rows):,} of {size:,} {name} {dataset.noun}s share it with "
-            f"{_splits(parts[earlier[rows]])} ones. A model can recognise it in place of the class."
+            f"{_splits(dataset.parts[earlier[rows]])} ones. "
+            "A model can recognise it in place of the class."
         ),
         certainty="confirmed" if kept_together else "likely",
         step="split again",
