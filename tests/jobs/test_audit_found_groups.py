@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scenes import scenes
 
 import featrace
-from featrace.checks.groups import look_alikes
+from featrace.checks.groups import check, look_alikes
 from featrace.checks.groups.look_alikes import look_alike_groups
 from featrace.checks.groups.names import groups_in_names
 from featrace.data.dataset import Dataset
@@ -128,9 +128,10 @@ def test_a_key_on_both_sides_of_the_users_split_leaks_only_if_it_is_the_same_gro
 def test_look_alikes_are_joined_and_independent_samples_are_not():
     files = [f"#{row}" for row in range(480)]
     features, labels, scene = patients(count=120, each=4, likeness=2)
-    assert (pd.factorize(look_alike_groups(dataset_of(files, labels), features))[0] == scene).all()
+    for found in look_alike_groups(dataset_of(files, labels), features):
+        assert (pd.factorize(found)[0] == scene).all()
     features = patients(count=120, each=4, likeness=0)[0]
-    assert set(look_alike_groups(dataset_of(files, labels), features)) == {""}
+    assert set(np.ravel(look_alike_groups(dataset_of(files, labels), features))) == {""}
 
 
 def test_the_loss_on_new_groups_has_an_interval_that_holds_zero_without_groups():
@@ -170,7 +171,8 @@ def test_look_alikes_that_differ_along_a_few_directions_are_joined_more_often(mo
     features += 0.55 * turns @ np.random.default_rng(2).normal(size=(3, WIDTH))
 
     def joined():
-        found = look_alike_groups(dataset_of([f"#{row}" for row in range(480)], labels), features)
+        dataset = dataset_of([f"#{row}" for row in range(480)], labels)
+        found = look_alike_groups(dataset, features)[1]
         assert len(set(found)) > 140
         return pd.Series(found).groupby(scene).agg(lambda own: len({*own, ""}) == 2 and all(own))
 
@@ -208,3 +210,18 @@ def test_a_network_is_scored_on_every_group_when_they_are_few():
         low, high = map(int, re.findall(r"(\d+)%", note)[1:])
         ranges.append((high - low) / (100 * np.ptp(run["validation_interval"])))
     assert max(ranges) < 0.8
+
+
+@pytest.mark.parametrize(("close_size", "kept_size"), [(1, 2), (4, 8)])
+def test_looser_groups_are_used_only_where_they_make_no_leak_on_their_own(
+    monkeypatch, close_size, kept_size
+):
+    features, labels, patient = patients()
+    features, rows = np.tile(features, 3), np.arange(480)
+    # Pairs of different patients lend each other nothing.
+    close = rows // close_size if close_size > 1 else rows % 240
+    groups = tuple(own.astype(str).astype(object) for own in (close, patient))
+    monkeypatch.setattr(check, "look_alike_groups", lambda *given: groups)
+    dataset = dataset_of([f"#{row}" for row in rows], labels)
+    found = check.with_found_groups(dataset, features, True, seed=0)[0]
+    assert np.bincount(found.clusters).max() == kept_size

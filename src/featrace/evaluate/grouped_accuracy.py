@@ -1,7 +1,7 @@
 """The balanced accuracy to expect on groups and scenes that training never saw."""
 
 from dataclasses import dataclass
-from math import ceil, floor
+from math import ceil, floor, nextafter
 
 import numpy as np
 
@@ -54,8 +54,9 @@ def grouped_accuracy(study: Study, features: Array, seed: int) -> GroupedAccurac
         f"from {low:.0%} to {high:.0%}. The range that is given is its likeliest part."
     )
     notes = (note,) if 100 * (high - low) > _WIDEST else ()
+    low, high = start / 100, (start + width) / 100
     # The difference of two floats may pass the width, by their last digit.
-    return GroupedAccuracy((start / 100 + 1e-12, (start + width) / 100), notes)
+    return GroupedAccuracy((nextafter(low, 1) if high - low > _WIDEST / 100 else low, high), notes)
 
 
 def _on_every_group(study: Study) -> Estimate | None:

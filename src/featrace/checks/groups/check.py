@@ -32,7 +32,7 @@ _GALLERIES = 4
 
 
 def with_found_groups(
-    dataset: Dataset, features: Array, look_alikes: bool
+    dataset: Dataset, features: Array, look_alikes: bool, seed: int
 ) -> tuple[Dataset, list[str]]:
     """The dataset with each sort of group that is confirmed as a column, and notes.
 
@@ -40,9 +40,7 @@ def with_found_groups(
     """
     dataset, notes = _with_column(dataset, NAME_GROUP, groups_in_names(dataset, features))
     if look_alikes and features.shape[1] >= _LIMITS.least_width:
-        dataset, more = _with_column(
-            dataset, LOOK_ALIKE_GROUP, look_alike_groups(dataset, features)
-        )
+        dataset, more = _with_look_alikes(dataset, features, seed)
         notes += more
     return dataset, notes
 
@@ -73,6 +71,17 @@ class Groups(Check):
             if columns[0] == NAME_GROUP or _is_clear(loss):
                 issues.append(_issue(columns[0], loss, context))
         return CheckResult.ran(issues, tables={"found_groups": table})
+
+
+def _with_look_alikes(dataset: Dataset, features: Array, seed: int) -> tuple[Dataset, list[str]]:
+    """A hard task loses accuracy to any loose groups, so they never make a leak on their own."""
+    close, loose = (
+        _with_column(dataset, LOOK_ALIKE_GROUP, own) for own in look_alike_groups(dataset, features)
+    )
+    if dataset is close[0] or dataset is loose[0]:
+        return close
+    close_leak, loose_leak = (_is_clear(_loss(own, features, seed)) for own, _ in (close, loose))
+    return loose if close_leak or not loose_leak else close
 
 
 def _with_column(dataset: Dataset, column: str, values: Array) -> tuple[Dataset, list[str]]:

@@ -37,21 +37,24 @@ _NEIGHBOURS = 5
 _SHRINKAGE = 5
 
 
-def look_alike_groups(dataset: Dataset, features: Array) -> Array:
-    """(N,): for each training row with a look-alike, the id of one of its group, or else "".
+def look_alike_groups(dataset: Dataset, features: Array) -> tuple[Array, Array]:
+    """Close groups, and looser ones that hold them. All are "" unless look-alikes are common.
 
-    All are "" unless look-alikes are common.
+    Each is (N,): for a training row with a look-alike, the id of one of its group, or else "".
     """
-    train, found = dataset.rows_of(TRAIN), np.full(len(dataset), "", object)
-    points, labels = directions(features[train]), dataset.labels[train]
-    leaders = _linked(points, labels, np.arange(len(train)), _LIMITS.near)
-    if np.mean(_in_a_group(leaders)) < _LIMITS.least_share:
+    train, alone = dataset.rows_of(TRAIN), np.full(len(dataset), "", object)
+
+    def named(leaders: Array) -> Array:
+        found, grouped = alone.copy(), _in_a_group(leaders)
+        found[train[grouped]] = dataset.ids_of(train)[leaders[grouped]]
         return found
-    _discount_within(points, join_clusters(leaders, dataset.clusters[train]))
-    leaders = _linked(points, labels, leaders, _LIMITS.near_once_common)
-    grouped = _in_a_group(leaders)
-    found[train[grouped]] = dataset.ids_of(train)[leaders[grouped]]
-    return found
+
+    points, labels = directions(features[train]), dataset.labels[train]
+    close = _linked(points, labels, np.arange(len(train)), _LIMITS.near)
+    if np.mean(_in_a_group(close)) < _LIMITS.least_share:
+        return alone, alone
+    _discount_within(points, join_clusters(close, dataset.clusters[train]))
+    return named(close), named(_linked(points, labels, close, _LIMITS.near_once_common))
 
 
 def _in_a_group(groups: Array) -> Array:

@@ -121,7 +121,7 @@ def _run_stages(
     if split_by != NO_GROUPING:
         with costs.of("group search"):
             features, look_alikes = modality.sketch(), modality.finds_look_alikes
-            grouped, more = with_found_groups(dataset, features, look_alikes)
+            grouped, more = with_found_groups(dataset, features, look_alikes, settings.seed)
             if grouped is not dataset:
                 split = split_dataset(grouped, settings.purpose, settings.seed, inputs.groups)
             dataset, notes = grouped, notes + more
