@@ -11,7 +11,6 @@ from featrace import plant
 from featrace.modalities.images.pixels import statistics
 from featrace.modalities.images.pixels.batch import ImageBatch
 from featrace.modalities.images.pixels.composition import composition
-from featrace.modalities.images.pixels.statistics import tone
 from featrace.modalities.images.pixels.statistics.bands import by_rank, coefficients
 from featrace.modalities.images.pixels.statistics.specks import specks
 from featrace.modalities.images.scan.propose.splits import best_splits
@@ -105,13 +104,3 @@ def test_compression_of_a_whole_class_is_named_and_put_on_that_class(tmp_path, l
     artefact = only_flagged(tmp_path)
     assert (artefact.family.name, artefact.target) == ("compression", label)
     assert "compressed" in artefact.name
-
-
-@pytest.mark.parametrize("shape", [(32, 48), (70, 100), (224, 224)])
-def test_the_tiles_extremes_are_those_of_a_loop(shape):
-    grey = np.random.default_rng(0).integers(256, size=shape, dtype=np.uint8)
-    (low, high, mean), (tall, wide) = tone._tiles(grey), (side // 16 for side in shape)
-    for row, column in np.ndindex(16, 16):
-        tile = grey[row * tall :, column * wide :][:tall, :wide]
-        assert (low[row, column], high[row, column]) == (tile.min(), tile.max())
-        assert abs(mean[row, column] - tile.mean()) <= 0.51

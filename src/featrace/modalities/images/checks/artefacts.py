@@ -48,7 +48,7 @@ _MARKS = {
 }
 # A processing's name can change with the seed, and what it acts on does not.
 _ACTS_ON = dict.fromkeys(
-    ("tone", "extremes", "veil", "levels", "colour", "cast", "palette"), "light"
+    ("tone", "extremes", "levels", "colour", "cast", "palette"), "light"
 ) | dict.fromkeys(("border", "shading", "spot"), "frame")
 
 

@@ -46,7 +46,6 @@ _LISTED = (
     Family("detail", catch_all=True, of_sources=True),
     Family("structure", catch_all=True),
     Family("extremes", clips=True, of_scenes=True),
-    Family("veil", of_scenes=True),
 )
 _BY_NAME = {family.name: family for family in _LISTED}
 

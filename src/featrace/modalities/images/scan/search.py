@@ -1,7 +1,10 @@
 """The scan of a dataset's pixels, from its rows to its artefacts."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
+import cv2
 import numpy as np
 
 from featrace.arrays import Array
@@ -37,6 +40,18 @@ _ALIKE = 0.6
 _TRIED = 12
 
 
+@contextmanager
+def _without_opencvs_threads() -> Iterator[None]:
+    """On images this small they save no time, and spin for a fifteenth of the scan's."""
+    count = cv2.getNumThreads()
+    cv2.setNumThreads(1)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(count)
+
+
+@_without_opencvs_threads()
 def scan(
     images: Images, labels: Array, split: Split, seed: int, shrunk: bool
 ) -> tuple[list[Artefact], list[Candidate]]:

@@ -47,7 +47,6 @@ OF_THE_COPY: dict[str, Family] = {
     "structure": structure.structure,
     "specks": specks.specks,
     "extremes": tone.extremes,
-    "veil": tone.local_tone,
 }
 FAMILIES = OF_THE_FRAME | OF_THE_GRAIN | OF_THE_COPY
 

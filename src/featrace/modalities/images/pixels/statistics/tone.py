@@ -1,18 +1,9 @@
 """Exposure, and the traces that tone curves and palettes leave in a histogram."""
 
-import cv2
 import numpy as np
 
-from featrace.arrays import Array, Pixels
-from featrace.modalities.images.pixels.batch import (
-    ImageBatch,
-    blurred,
-    flat,
-    shares_of_levels,
-    smoother,
-)
-
-_TILES = 16
+from featrace.arrays import Array
+from featrace.modalities.images.pixels.batch import ImageBatch, flat, shares_of_levels, smoother
 
 
 def tone(batch: ImageBatch) -> dict[str, Array]:
@@ -48,46 +39,6 @@ def extremes(batch: ImageBatch) -> dict[str, Array]:
         found[f"level of the darkest {share:.2%}"] = _from_end((below < share).sum(axis=1))
         found[f"dimness of the lightest {share:.2%}"] = _from_end((below > 1 - share).sum(axis=1))
     return found
-
-
-def local_tone(batch: ImageBatch) -> dict[str, Array]:
-    """The ends of the range in each part of the frame, which glare and tone mapping move."""
-    low, high, mean = np.stack([_tiles(grey) for grey in batch.greys], axis=1).astype(np.float32)
-    found = {}
-    for side in (2, 4):
-        shape = (len(low), _TILES // side, side, _TILES // side, side)
-        least, most = low.reshape(shape).min(axis=(2, 4)), high.reshape(shape).max(axis=(2, 4))
-        usual = mean.reshape(shape).mean(axis=(2, 4))
-        for name, ratios in (
-            ("shadows", (least + 4) / (usual + 4)),
-            ("highlights", (259 - most) / (259 - usual)),
-        ):
-            ordered, size = np.sort(flat(ratios)), f"1/{_TILES // side} of the frame"
-            for rank, which in ((0, "deepest"), (ordered.shape[1] // 2, "typical")):
-                found[f"veil over the {which} {name} in {size}"] = 2 * np.log(ordered[:, rank])
-    around = blurred(mean, 3)
-    ratios, is_light = (low + 4) / (around + 4), around > np.median(flat(around), 1)[:, None, None]
-    for name, part in (("light", is_light), ("dark", ~is_light)):
-        found[f"veil over shadows in {name} areas"] = 2 * np.log(
-            ratios.min(axis=(1, 2), where=part, initial=1)
-        )
-    scales = (high - low, mean - around, around - blurred(mean, 7))
-    fine, middling, coarse = (np.log(np.abs(own).mean(axis=(1, 2)) + 0.3) for own in scales)
-    found["contrast within small areas"] = 3 * (fine - middling)
-    found["contrast between small areas"] = 3 * (middling - coarse)
-    return found
-
-
-def _tiles(grey: Pixels) -> Pixels:
-    """(3, tiles, tiles): the darkest, the lightest and the mean level of each."""
-    tall, wide = (max(side // _TILES, 1) for side in grey.shape)
-    if min(grey.shape) < _TILES:
-        grey = np.asarray(cv2.resize(grey, (wide * _TILES, tall * _TILES)))
-    grey = grey[: tall * _TILES, : wide * _TILES]
-    lines = grey.reshape(_TILES, tall, -1)
-    low = lines.min(axis=1).reshape(_TILES, _TILES, wide).min(axis=2)
-    high = lines.max(axis=1).reshape(_TILES, _TILES, wide).max(axis=2)
-    return np.stack([low, high, cv2.resize(grey, (_TILES,) * 2, interpolation=cv2.INTER_AREA)])
 
 
 def _from_end(distance: Array) -> Array:

@@ -31,7 +31,7 @@ class Limits:
 
 
 _LIMITS = Limits()
-_OF_LIGHT = ("tone", "colour", "cast", "shading", "extremes", "veil")
+_OF_LIGHT = ("tone", "colour", "cast", "shading", "extremes")
 
 
 @dataclass(frozen=True, eq=False)
