@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import scanned, scenes, write_folder
+from scenes import read, scanned, scenes, write_folder
 from scipy import fft
 
 from featrace import plant
+from featrace.data.split import split_dataset
 from featrace.modalities.images.pixels import statistics
 from featrace.modalities.images.pixels.batch import ImageBatch
 from featrace.modalities.images.pixels.composition import composition
 from featrace.modalities.images.pixels.statistics.bands import by_rank, coefficients
 from featrace.modalities.images.pixels.statistics.specks import specks
 from featrace.modalities.images.scan.propose.splits import best_splits
+from featrace.modalities.images.scan.search import scan
 from featrace.stats.cuts import best_cuts
 
 few = settings(max_examples=15)
@@ -104,3 +106,21 @@ def test_compression_of_a_whole_class_is_named_and_put_on_that_class(tmp_path, l
     artefact = only_flagged(tmp_path)
     assert (artefact.family.name, artefact.target) == ("compression", label)
     assert "compressed" in artefact.name
+
+
+def test_what_goes_with_a_class_on_one_half_only_is_no_artefact():
+    pixels, labels = scenes((150, 150))
+    pixels[:, :, 5, 5] = 255
+    dataset, images = read((pixels, labels))
+    split = split_dataset(dataset, "scan", seed=0)
+    # A few dark images propose the statistic. Both classes have as many slightly dim ones.
+    for half, label, count, lightest in (
+        (split.selection, 1, 4, 60),
+        (split.selection, 0, 20, 240),
+        (split.confirmation, 1, 20, 240),
+    ):
+        rows = half[dataset.labels[half] == label][:count]
+        images.small[rows] = images.small[rows].clip(0, lightest)
+    artefacts, candidates = scan(images, dataset.labels, split, 0, shrunk=True)
+    assert any(candidate.flagged for candidate in candidates)
+    assert not any(artefact.flagged for artefact in artefacts)

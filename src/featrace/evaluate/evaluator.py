@@ -24,7 +24,7 @@ from featrace.evaluate.top_classes import TopClasses, top_classes
 from featrace.issues.feature import feature_of
 from featrace.issues.intervention import Edit, Reweighting
 from featrace.issues.issue import Issue
-from featrace.stats.accuracy import Estimate, Sample, accuracy, difference
+from featrace.stats.accuracy import Estimate, Sample, accuracy, difference, within
 
 # Samples of each class that must be free of a feature before accuracy on them is worth stating.
 _LEAST_FREE = 8
@@ -159,7 +159,10 @@ class Evaluator:
         if (free := self.free_of([issue])) is None:
             return None
         every, without = self.sample.only(self._unsearched), self.sample.only(free)
-        return difference(answers.plain, answers.plain, every, without)
+        loss = difference(answers.plain, answers.plain, every, without)
+        # Leaving samples out moves an accuracy by their share at most, however few were scored.
+        share = Sample.of(self.dataset.labels).weights @ ~(issue.scores <= 0)
+        return within(loss, max(float(share), abs(loss.value)))
 
     def clean_estimates(self, model: Model, answers: Answers) -> dict[str, Estimate]:
         """Each way of estimating the accuracy on samples without the unwanted features."""

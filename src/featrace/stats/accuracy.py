@@ -138,6 +138,12 @@ def unpaired_difference(first: Estimate, second: Estimate) -> Estimate:
     return Estimate(value, (below + above) / (2 * Z), (value - below, value + above))
 
 
+def within(estimate: Estimate, limit: float) -> Estimate:
+    """For a quantity that is known to lie between -`limit` and `limit`."""
+    low, high = np.clip(estimate.interval, -limit, limit)
+    return Estimate(estimate.value, min(estimate.error, limit), (float(low), float(high)))
+
+
 def envelope(estimates: list[Estimate]) -> tuple[float, float]:
     """The range that holds every estimate's interval, so it covers if any one of them is right."""
     return min(e.interval[0] for e in estimates), max(e.interval[1] for e in estimates)

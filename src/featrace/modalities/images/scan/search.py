@@ -86,6 +86,8 @@ def _artefacts_among(
 ) -> list[Artefact]:
     survey, artefacts = describer.survey, []
     for match in merge(candidates, describer.labels, describer.locate):
+        if not describer.holds_on_both_halves(match.marker):
+            continue
         artefact = _with_boxes(_portrait(match, describer), survey.pixels.shape[2])
         if artefact.gauge is None and not survey.reads_the_files(match.seen_by):
             artefact = replace(artefact, gauge=match.seen_by.scorer)

@@ -18,6 +18,7 @@ from featrace.modalities.images.scan.describe.processing import UNNAMED, describ
 from featrace.modalities.images.scan.describe.waves import describe_wave
 from featrace.modalities.images.scan.detectors import Detector
 from featrace.modalities.images.scan.families import FREQUENCY, PATTERN, REGION, RESAMPLING
+from featrace.modalities.images.scan.flag.traits import is_commoner
 from featrace.modalities.images.scan.propose.maps import Template
 from featrace.modalities.images.scan.propose.statistics import Blend
 from featrace.stats.association import agreement
@@ -81,6 +82,13 @@ class Describer:
         if family is REGION and support is not None and support.mean() < COMPACT:
             return describe_region(self.contrast(marker), support)
         return None
+
+    def holds_on_both_halves(self, marker: Candidate) -> bool:
+        """Of hundreds of candidates, some are commoner in their class on one half by chance."""
+        survey = self.survey
+        affected, labels = self._bare_artefact(marker).affected, survey.labels[survey.rows]
+        own, others = labels == marker.target, np.isin(labels, marker.reference)
+        return is_commoner(affected[survey.rows[own]], affected[survey.rows[others]])
 
     def marked_by(self, artefact: Artefact, marker: Candidate) -> Artefact:
         """`artefact`, with the affected images that `marker` tells."""

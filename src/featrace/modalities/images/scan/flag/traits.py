@@ -7,6 +7,7 @@ import numpy as np
 from scipy import special
 
 from featrace.arrays import Array
+from featrace.stats.binomial import excess_bound
 from featrace.stats.cuts import best_cuts
 from featrace.stats.separation import Separation, weigh, weigh_split
 
@@ -90,6 +91,11 @@ def weigh_scores(own: Array, others: Array) -> tuple[Separation, Shape]:
         rest=abs(_d_prime(rest, others_rest)) if enough else 0.0,
         size=min(len(own), len(others)),
     )
+
+
+def is_commoner(own: Array, others: Array) -> bool:
+    """Whether clearly more of one mask is set than of the other."""
+    return bool(excess_bound(own.sum(), len(own), others.sum(), len(others), _RISK) > 0)
 
 
 def _clarity(scores: Array) -> float:
