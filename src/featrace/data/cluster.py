@@ -1,5 +1,8 @@
 """Shards of work on Dask. Files go out over the connection, so workers need no shared disk."""
 
+import ctypes
+import os
+import platform
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +14,9 @@ from featrace.errors import InputError
 
 # Enough that no worker waits for its next shard, and few enough to bound the memory.
 _SHARDS_PER_THREAD = 2
+_DASKS_TRIM_THRESHOLD = "65536"
+# M_TRIM_THRESHOLD and M_MMAP_THRESHOLD, at the most that glibc would raise them to by itself.
+_MALLOC_OPTIONS = {-1: 2**26, -3: 2**25}
 _Result = TypeVar("_Result")
 
 
@@ -82,6 +88,14 @@ def sharding_on(client: Any) -> Iterator[None]:
         yield
     finally:
         _cluster.reset(token)
+
+
+def reuse_freed_memory() -> None:
+    """Under Dask's default, glibc maps every tensor afresh, and a pass takes 1.6 times as long."""
+    is_default = os.environ.get("MALLOC_TRIM_THRESHOLD_") == _DASKS_TRIM_THRESHOLD
+    if is_default and platform.libc_ver()[0] == "glibc":
+        for option in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(*option)
 
 
 @dataclass(frozen=True, eq=False)

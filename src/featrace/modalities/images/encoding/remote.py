@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from featrace.arrays import Array
-from featrace.data.cluster import Cluster
+from featrace.data.cluster import Cluster, reuse_freed_memory
 from featrace.data.parcels import Parcel
 from featrace.errors import InputError
 from featrace.models.backbone import Backbone, find_backbone
@@ -63,4 +63,5 @@ def _encoder(backbone: Backbone, device: str, precision: "Precision") -> "Encode
             f"A Dask worker has other weights for {backbone.name} than this machine. "
             "Give every machine the same copy."
         )
+    reuse_freed_memory()
     return Encoder(backbone, device, precision)
