@@ -91,7 +91,7 @@ def sharding_on(client: Any) -> Iterator[None]:
 
 
 def reuse_freed_memory() -> None:
-    """Under Dask's default, glibc maps every tensor afresh, and a pass takes 1.6 times as long."""
+    """Under Dask's default, glibc maps every tensor afresh, and a pass takes 1.5 times as long."""
     is_default = os.environ.get("MALLOC_TRIM_THRESHOLD_") == _DASKS_TRIM_THRESHOLD
     if is_default and platform.libc_ver()[0] == "glibc":
         for option in _MALLOC_OPTIONS.items():
