@@ -9,7 +9,7 @@ endif
 SCRIPTS := src/featrace/reporting/scripts
 export DENO_NO_UPDATE_CHECK := 1
 
-.PHONY: demo docs test lint
+.PHONY: demo docs test lint pytest
 
 demo:
 	$(PYTHON) scripts/environment.py
@@ -19,7 +19,12 @@ docs:
 	$(PYTHON) scripts/environment.py --dev
 	"$(BIN)/mkdocs" build
 
-test: lint docs
+# The linters use one core, so the tests run beside them.
+test: docs
+	$(MAKE) -j2 lint pytest
+
+pytest:
+	$(PYTHON) scripts/environment.py --dev
 	"$(BIN)/pytest" -n 2
 
 lint:

@@ -66,8 +66,11 @@ def refresh(folder, dev):
     changed = max(file.stat().st_mtime for file in (ROOT / "pyproject.toml", CONSTRAINTS))
     if all(stamp.exists() and stamp.stat().st_mtime >= changed for stamp in stamps):
         return
-    pip_install(folder, "-c", CONSTRAINTS, "-e", f"{ROOT}[dev]" if dev else ROOT)
+    pip_install(folder, "--no-compile", "-c", CONSTRAINTS, "-e", f"{ROOT}[dev]" if dev else ROOT)
     pip_install(folder, *TIMM)
+    # On every core, where pip would use one. Like pip, it passes over files that do not compile.
+    compile_all = program(folder, "python"), "-W", "ignore", "-m", "compileall", "-qq", "-j0"
+    subprocess.run([*compile_all, folder, ROOT / "src"])
     for stamp in stamps:
         stamp.touch()
 
